@@ -1,0 +1,1 @@
+"""Model selection with a finite-sample bound on the true risk of the chosen model."""
