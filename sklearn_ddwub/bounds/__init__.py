@@ -8,12 +8,18 @@ from ._limits import (
     kl_lower,
     kl_upper,
 )
+from ._prior import prior_from_losses
+from ._replay import ReplayDesign, ReplayResult, ddwub_replay
 
 __all__ = [
+    "ReplayDesign",
+    "ReplayResult",
     "clopper_pearson_lower",
     "clopper_pearson_upper",
+    "ddwub_replay",
     "hoeffding_lower",
     "hoeffding_upper",
     "kl_lower",
     "kl_upper",
+    "prior_from_losses",
 ]
