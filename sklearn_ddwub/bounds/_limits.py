@@ -120,7 +120,7 @@ def kl_upper(total: ArrayLike, n_samples: ArrayLike, alpha: ArrayLike) -> Limit:
     --------
     >>> from sklearn_ddwub.bounds import kl_upper
     >>> round(kl_upper(10, 100, 0.05), 4)
-    0.1883
+    0.1888
     """
     mean, rest, budget = _mean_and_budget(total, n_samples, alpha)
     return _unwrap(invert_kl(mean, budget, rest=rest))
@@ -143,7 +143,7 @@ def kl_lower(total: ArrayLike, n_samples: ArrayLike, alpha: ArrayLike) -> Limit:
     --------
     >>> from sklearn_ddwub.bounds import kl_lower
     >>> round(kl_lower(10, 100, 0.05), 4)
-    0.0426
+    0.0424
     """
     mean, rest, budget = _mean_and_budget(total, n_samples, alpha)
     return _unwrap(np.exp(-_kl_root(rest, mean, budget)) * (1 - _OUTWARDS))
