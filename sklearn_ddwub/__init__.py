@@ -1,1 +1,19 @@
 """Model selection with a finite-sample bound on the true risk of the chosen model."""
+
+from ._pipeline import make_certified_pipeline
+from ._selector import DDWUBSelector
+from .bounds import required_holdout_size
+from .certificate import Certificate, certify, certify_counts, certify_predictions
+from .exceptions import NotCertifiedError, NotCertifiedWarning
+
+__all__ = [
+    "Certificate",
+    "DDWUBSelector",
+    "NotCertifiedError",
+    "NotCertifiedWarning",
+    "certify",
+    "certify_counts",
+    "certify_predictions",
+    "make_certified_pipeline",
+    "required_holdout_size",
+]

@@ -1,0 +1,1 @@
+"""Fitting and scoring candidates. Nothing here knows about bounds."""

@@ -1,0 +1,151 @@
+"""Expand the estimators and grids that a user gives into a list of candidates."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+MAX_CANDIDATES = 1_000_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Recipe:
+    """An estimator that is yet to be made: a template, and parameters to set on its clone."""
+
+    template: Any
+    overrides: Mapping[str, Any]
+
+    def build(self) -> Any:
+        """Make an estimator that shares no state with the user's objects."""
+        estimator = clone(self.template)
+        if self.overrides:
+            estimator = estimator.set_params(**clone(dict(self.overrides), safe=False))
+        return estimator
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The template's attributes, with the overrides on top."""
+        return {**vars(self.template), **self.overrides}
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the model is already trained."""
+        return isinstance(self.template, FrozenEstimator)
+
+
+class Candidate(NamedTuple):
+    """A recipe, with the parameters and the name that it is reported under."""
+
+    recipe: Recipe
+    params: dict[str, Any]
+    name: str
+
+
+class Family(NamedTuple):
+    """One estimator and the grid to search for it."""
+
+    name: str | None
+    estimator: Any
+    grid: Any
+
+
+def is_single(estimator: Any) -> bool:
+    """Tell one estimator from a list or mapping of them."""
+    return hasattr(estimator, "fit")
+
+
+def list_families(estimator: Any, param_grid: Any) -> list[Family]:
+    """Bring every accepted form of ``estimator`` and ``param_grid`` to one."""
+    if is_single(estimator):
+        entries: list[tuple[Any, Any]] = [(None, estimator)]
+    elif isinstance(estimator, Mapping):
+        entries = [(str(name), entry) for name, entry in estimator.items()]
+    elif isinstance(estimator, list | tuple):
+        entries = [
+            entry if _is_pair(entry) and isinstance(entry[0], str) else (None, entry)
+            for entry in estimator
+        ]
+    else:
+        entries = [(None, estimator)]
+    if not entries:
+        raise ValueError("`estimator` is empty. Give at least one estimator.")
+    return [_family(name, entry, param_grid) for name, entry in entries]
+
+
+def _is_pair(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) and len(entry) == 2
+
+
+def _family(name: str | None, entry: Any, param_grid: Any) -> Family:
+    estimator, grid = entry if _is_pair(entry) else (entry, param_grid)
+    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+        raise TypeError(
+            "`estimator` must be an estimator instance with a `fit` method, or a list or mapping "
+            f"of estimators or of (estimator, grid) pairs. Got {estimator!r}."
+        )
+    if _is_pair(entry) and param_grid is not None:
+        raise ValueError(
+            "Grids were given both in `estimator`, as (estimator, grid) pairs, and as "
+            "`param_grid`. Leave `param_grid` out."
+        )
+    return Family(name, estimator, {} if grid is None else grid)
+
+
+def list_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
+    """List the candidates, in the order that breaks ties."""
+    families = list_families(estimator, param_grid)
+    grids = [
+        family.grid
+        if isinstance(family.grid, ParameterGrid | ParameterSampler)
+        else ParameterGrid(family.grid)
+        for family in families
+    ]
+    sizes = [grid.__len__() for grid in grids]  # len() overflows on the grids we must refuse
+    if not all(sizes):
+        raise ValueError("A grid is empty, so there is nothing to search. Give it a setting.")
+    if sum(sizes) > MAX_CANDIDATES:
+        raise ValueError(
+            f"The search has {sum(sizes):,} candidates; the limit is {MAX_CANDIDATES:,}. "
+            "Shrink the grid, or sample it with sklearn.model_selection.ParameterSampler."
+        )
+    return [
+        _candidate(family, params, is_single(estimator))
+        for family, grid in zip(families, grids, strict=True)
+        for params in grid
+    ]
+
+
+def _candidate(family: Family, params: dict[str, Any], single: bool) -> Candidate:
+    recipe = Recipe(family.estimator, params)
+    if params:
+        settings = ", ".join(f"{key}={_describe(value)}" for key, value in params.items())
+        name = f"{family.name or type(family.estimator).__name__}({settings})"
+    else:
+        name = family.name or _describe(family.estimator)
+    if single:
+        return Candidate(recipe, params, name)
+    # A meta-estimator's own `estimator` parameter must not hide which family this is.
+    own = {("estimator__estimator" if k == "estimator" else k): v for k, v in params.items()}
+    return Candidate(recipe, {"estimator": family.estimator, **own}, name)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, FrozenEstimator):
+        value = value.estimator
+    return repr(value) if isinstance(value, str) else " ".join(str(value).split())
+
+
+def build_specimens(candidates: list[Candidate]) -> Iterator[Any]:
+    """Build one estimator of each structure, which refuses unknown parameter names."""
+    seen = set()
+    for recipe, _, _ in candidates:
+        structure = (
+            id(recipe.template),
+            *((k, id(v) if hasattr(v, "fit") else None) for k, v in recipe.overrides.items()),
+        )
+        if structure not in seen:
+            seen.add(structure)
+            yield recipe.build()

@@ -1,0 +1,91 @@
+"""Digests that change whenever a result could, to key stored work on."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from joblib.hashing import NumpyHasher
+
+_CONSTANTS = (bool, int, float, str, bytes, tuple, list, dict, set, type(None))
+
+
+def digest(value: Any) -> str:
+    """Hash a value along with the user's code and the library versions that it refers to."""
+    return str(_CodeHasher().hash(value))
+
+
+def environment() -> list[str]:
+    """List the versions that any result may depend on."""
+    packages = ("sklearn-ddwub", "scikit-learn", "numpy", "scipy", "pandas")
+    return [sys.version, *map(version, packages)]
+
+
+class _CodeHasher(NumpyHasher):
+    """Pickling names a function or class and no more, so an edit to it would go unnoticed."""
+
+    def __init__(self) -> None:
+        super().__init__(hash_name="sha1", coerce_mmap=True)
+        self._seen: dict[int, Any] = {}
+
+    def save(self, obj: Any) -> None:
+        if isinstance(obj, type | FunctionType | ModuleType):
+            is_new = id(obj) not in self._seen
+            self._seen[id(obj)] = obj
+            obj = _definition(obj) if is_new else getattr(obj, "__qualname__", obj.__name__)
+        elif isinstance(obj, CodeType):
+            obj = [obj.co_code, obj.co_consts, obj.co_names]
+        elif isinstance(obj, frozenset):
+            obj = set(obj)  # which joblib puts in a fixed order
+        super().save(obj)
+
+    def memoize(self, obj: Any) -> None:
+        # Whether two equal tuples are one object is an accident that must not show.
+        if not isinstance(obj, tuple):
+            super().memoize(obj)
+
+
+def _definition(obj: Any) -> list[Any]:
+    module = obj.__name__ if isinstance(obj, ModuleType) else str(obj.__module__)
+    parts: list[Any] = [module, getattr(obj, "__qualname__", None)]
+    if isinstance(obj, FunctionType) and obj.__closure__:
+        parts.append([cell.cell_contents for cell in obj.__closure__])
+    if (release := _release(module)) is not None:
+        return [*parts, release]
+    if isinstance(obj, FunctionType):
+        used = {name: obj.__globals__.get(name) for name in _names(obj.__code__)}
+        return [*parts, obj.__code__, obj.__defaults__, obj.__kwdefaults__, used]
+    if isinstance(obj, type):
+        return [*parts, obj.__bases__, _members(obj)]
+    return [*parts, Path(obj.__file__).read_bytes()]
+
+
+def _release(module: str) -> str | None:
+    """Give the version of an installed library, and None for the user's own code."""
+    name = module.partition(".")[0]
+    if name in sys.stdlib_module_names or name == __name__.partition(".")[0]:
+        return ""
+    package = sys.modules.get(name)
+    file = getattr(package, "__file__", None)
+    if name == "__main__" or not file:
+        return None
+    if {"site-packages", "dist-packages"} & set(Path(file).parts):
+        return str(getattr(package, "__version__", None) or Path(file).stat().st_mtime)
+    return None
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _members(cls: type) -> dict[str, Any]:
+    members = {}
+    for name, member in vars(cls).items():
+        for holder in ("fget", "fn", "func", "__func__"):  # where decorators keep the function
+            member = getattr(member, holder, member)
+        is_setting = isinstance(member, _CONSTANTS) and not name.startswith("__")
+        if is_setting or isinstance(member, FunctionType):
+            members[name] = member
+    return members

@@ -1,0 +1,163 @@
+"""Compute the scores that ``scoring`` asks for, reusing predictions where that is safe."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import accuracy_score, check_scoring, get_scorer, r2_score
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from .fitted import Fitted
+from .rows import Rows, copy_rows
+
+SINGLE = "score"
+"""The name of the metric when there is only one."""
+
+_MADE_SCORER = type(get_scorer("accuracy"))
+_RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+_METRIC_OF_SCORE_METHOD: dict[Any, Callable[..., Any]] = {
+    ClassifierMixin.score: accuracy_score,
+    DummyClassifier.score: accuracy_score,
+    KNeighborsClassifier.score: accuracy_score,
+    RadiusNeighborsClassifier.score: accuracy_score,
+    RegressorMixin.score: r2_score,
+    DummyRegressor.score: r2_score,
+}
+
+
+def usual_metric(estimator: Any) -> Callable[..., Any] | None:
+    """Give the metric behind an estimator's ``score`` method, if it is accuracy or R²."""
+    if isinstance(estimator, FrozenEstimator):
+        return usual_metric(estimator.estimator)
+    if isinstance(estimator, Pipeline) and type(estimator).score.__module__.endswith(
+        ("sklearn.pipeline", "imblearn.pipeline")
+    ):
+        return usual_metric(estimator.steps[-1][1])
+    return _METRIC_OF_SCORE_METHOD.get(getattr(type(estimator), "score", None))
+
+
+def is_made_scorer(scorer: Any) -> bool:
+    """Tell whether a scorer only applies a metric to predictions, as ``make_scorer``'s do."""
+    return type(scorer) is _MADE_SCORER
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The metrics to compute: for each name a scorer, or None for the model's own ``score``."""
+
+    scorers: dict[str, Any]
+    several: bool
+    accuracy_names: frozenset[str]
+
+    @classmethod
+    def checked(cls, scoring: Any, *estimators: Any) -> "Scoring":
+        """Read the ``scoring`` parameter."""
+        for estimator in estimators if scoring is None else estimators[:1]:
+            check_scoring(estimator, scoring)
+        several = isinstance(scoring, list | tuple | set | dict)
+        if isinstance(scoring, dict):
+            asked = scoring
+        else:
+            asked = {name: name for name in scoring} if several else {SINGLE: scoring}
+        return cls(
+            {name: None if s is None else check_scoring(estimator, s) for name, s in asked.items()},
+            several,
+            frozenset(name for name, s in asked.items() if s == "accuracy"),
+        )
+
+    def key_of(self, metric: str | None) -> str:
+        """Name the scorer that computes a metric; a lone callable may compute several."""
+        return metric if self.several and metric else SINGLE
+
+    def public(self, estimator: Any) -> dict[str, Any]:
+        """Give each metric as a scorer that a user can call."""
+        return {name: check_scoring(estimator, s) for name, s in self.scorers.items()}
+
+    def compute(self, name: str, fitted: Fitted, rows: Rows, *, on_train: bool) -> Any:
+        """Call one scorer. ``rows`` has the features as they were before any pipeline step."""
+        scorer, params = self.scorers[name], rows.score_params.get(name, {})
+        metric = None
+        if not params and rows.y is not None:
+            if scorer is None:
+                metric = usual_metric(fitted.predictor)
+            elif name in self.accuracy_names:
+                metric = accuracy_score
+        if metric:
+            return _apply(metric, rows, fitted.respond("predict", on_train=on_train))
+        y = () if rows.y is None else (copy_rows(rows.y),)
+        if is_made_scorer(scorer):
+            score = partial(scorer, _Recording(fitted, on_train), rows.X, *y)
+            try:
+                return score(**params)
+            except TypeError as error:  # such a scorer does not tell what its metric takes
+                if "unexpected keyword argument 'sample_weight'" not in str(error):
+                    raise
+                warn_of_ignored_weights(scorer)
+                return score(**{k: v for k, v in params.items() if k != "sample_weight"})
+        if scorer is None:
+            return fitted.finish().score(copy_rows(rows.X), *y, **params)
+        return scorer(fitted.finish(), copy_rows(rows.X), *y, **params)
+
+
+def warn_of_ignored_weights(scorer: Any) -> None:
+    """Say that fits are weighted and this score is not."""
+    warnings.warn(
+        f"The scoring {scorer} does not support sample_weight, so it is computed unweighted.",
+        stacklevel=2,
+    )
+
+
+def _apply(metric: Callable[..., Any], rows: Rows, predicted: Any) -> Any:
+    # Validating the labels again for every candidate can cost more than a small fit.
+    if metric is accuracy_score and isinstance(predicted, np.ndarray):
+        labels = rows.labels
+        if labels is not None and predicted.shape == labels.shape and _alike(labels, predicted):
+            return np.count_nonzero(labels == predicted) / len(labels)
+    return metric(rows.y, predicted)
+
+
+def _alike(labels: np.ndarray, predicted: np.ndarray) -> bool:
+    """Tell whether both hold whole numbers, or both text."""
+    kinds = {labels.dtype.kind, predicted.dtype.kind}
+    return kinds <= set("biu") or (kinds <= set("OU") and isinstance(predicted[0], str))
+
+
+def as_numbers(name: str, result: Any) -> dict[str, float]:
+    """Check what a scorer returned: a number, or a mapping of names to numbers."""
+    scores = dict(result) if isinstance(result, Mapping) and name == SINGLE else {name: result}
+    for key, score in scores.items():
+        scores[key] = score.item() if hasattr(score, "item") and np.size(score) == 1 else score
+        if not isinstance(scores[key], Real):
+            raise ValueError(f"scoring must return a number, got {score!r} for {key!r} instead.")
+    return {key: float(score) for key, score in scores.items()}
+
+
+class _Recording:
+    """Stands in for a model before a scorer, playing back its predictions."""
+
+    def __init__(self, fitted: Fitted, on_train: bool) -> None:
+        self._fitted = fitted
+        self._on_train = on_train
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self._fitted.predictor)
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._fitted.predictor, name)
+        if name not in _RESPONSE_METHODS:
+            return attribute
+
+        def play_back(X: Any) -> Any:
+            return copy_rows(self._fitted.respond(name, on_train=self._on_train))
+
+        play_back.__name__ = name  # scorers look at it to pick the positive class's column
+        return play_back

@@ -1,0 +1,156 @@
+"""Decide which rows are held out, and how the others are cross-validated."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.utils import check_random_state
+
+from .rows import Indices, Rows, Split, count_rows, take_rows
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The hold-out, the folds inside its training rows, and how they came about."""
+
+    holdout: Split
+    folds: list[Split] = field(default_factory=list)
+    chosen_by_user: bool = False
+    stratified: bool = False
+    time_ordered: bool = False
+
+
+def plan_splits(
+    rows: Rows,
+    *,
+    cv: Any,
+    split_params: dict[str, Any],
+    holdout: float,
+    holdout_given: bool,
+    only_frozen: bool,
+    classifier: bool,
+    seed: int,
+) -> Layout:
+    """Lay out the splits as positions in ``rows``."""
+    everything = np.arange(len(rows))
+    given = Split(everything, None) if holdout_given else None
+    if cv is None:
+        if given:
+            return Layout(given, chosen_by_user=True)
+        if only_frozen:
+            return Layout(Split(everything[:0], everything), chosen_by_user=True)
+        return Layout(_random_split(rows, holdout, seed))
+
+    splitter = check_cv(cv, rows.y, classifier=classifier)
+    n_splits = splitter.get_n_splits(rows.X, rows.y, **split_params)
+    if n_splits == 0:
+        raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
+    if n_splits == 1:
+        if given:
+            raise ValueError(
+                "A `cv` with one split and `X_holdout` both name the held-out rows. Give one."
+            )
+        (only,) = _checked(_splits(splitter, rows, split_params), n_splits)
+        return Layout(only, chosen_by_user=True, stratified="Stratified" in type(cv).__name__)
+
+    direction = _time_direction(deepcopy(splitter), rows, split_params)
+    if given:
+        outer = given
+    elif direction:
+        outer = _cut(everything[::-direction], _holdout_size(holdout, len(rows), "rows"))
+    else:
+        outer = _random_split(rows, holdout, seed)
+    names_rows = isinstance(cv, PredefinedSplit | Iterable) and not isinstance(cv, str)
+    folds = None if names_rows else _folds_of_training_rows(splitter, rows, split_params, outer)
+    if folds is None:
+        folds = _without_held_out(_checked(_splits(splitter, rows, split_params), n_splits), outer)
+    return Layout(outer, folds, chosen_by_user=holdout_given, time_ordered=bool(direction))
+
+
+def _holdout_size(holdout: float, available: int, unit: str) -> int:
+    size = int(holdout) if holdout >= 1 else int(np.ceil(holdout * available))
+    if size >= available:
+        raise ValueError(
+            f"holdout={holdout} would hold out {size} of {available} {unit}, leaving none to "
+            f"train on (n_samples={available}). Lower `holdout`, or give more {unit}."
+        )
+    return size
+
+
+def _cut(order: Indices, size: int) -> Split:
+    return Split(np.sort(order[size:]), np.sort(order[:size]))
+
+
+def _random_split(rows: Rows, holdout: float, seed: int) -> Split:
+    """Shuffle plainly: a stratified sample would not be i.i.d."""
+    shuffled = check_random_state(seed).permutation
+    if rows.groups is None:
+        return _cut(shuffled(len(rows)), _holdout_size(holdout, len(rows), "rows"))
+    n_groups = int(rows.groups.max()) + 1
+    held_out = np.isin(
+        rows.groups, shuffled(n_groups)[: _holdout_size(holdout, n_groups, "groups")]
+    )
+    return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
+
+
+def _splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> Iterator[Split]:
+    """Yield positions, whether the splitter gives positions, negative ones or masks."""
+    positions = np.arange(len(rows))
+    for sides in splitter.split(rows.X, rows.y, **params):
+        if not all(len(side) for side in sides):
+            raise ValueError("A split of `cv` has an empty side. Each needs rows on both.")
+        yield Split(*(positions[np.asarray(side)] for side in sides))
+
+
+def _checked(splits: Iterable[Split], expected: int) -> list[Split]:
+    found = list(splits)
+    if len(found) != expected:
+        raise ValueError(
+            "cv.split and cv.get_n_splits return inconsistent results. "
+            f"Expected {expected} splits, got {len(found)}"
+        )
+    return found
+
+
+def _time_direction(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
+    """Give 1 if every split tests after its training rows, -1 if before, else 0."""
+    directions = set()
+    with warnings.catch_warnings(action="ignore"):  # the real splitting repeats any warning
+        for train, test in _splits(splitter, rows, params):
+            assert test is not None
+            directions.add(int(train.max() < test.min()) - int(test.max() < train.min()))
+            if 0 in directions or len(directions) > 1:
+                return 0
+    return directions.pop() if directions else 0
+
+
+def _folds_of_training_rows(
+    splitter: Any, rows: Rows, params: dict[str, Any], outer: Split
+) -> list[Split] | None:
+    """Split the training rows; None if the splitter turns out to be tied to the full data."""
+    training = rows.take(outer.train)
+    params = {
+        name: take_rows(value, outer.train) if count_rows(value) == len(rows) else value
+        for name, value in params.items()
+    }
+    n_splits = splitter.get_n_splits(training.X, training.y, **params)
+    try:
+        folds = _checked(_splits(splitter, training, params), n_splits)
+    except IndexError:
+        return None
+    return [Split(outer.train[train], outer.train[test]) for train, test in folds]
+
+
+def _without_held_out(splits: list[Split], outer: Split) -> list[Split]:
+    trimmed = ([side[np.isin(side, outer.train)] for side in map(np.asarray, s)] for s in splits)
+    folds = [Split(train, test) for train, test in trimmed if len(train) and len(test)]
+    if not folds:
+        raise ValueError(
+            "No split of `cv` has rows on both sides once the held-out rows are taken away. "
+            "Lower `holdout`, or pass the held-out rows as `X_holdout`."
+        )
+    return folds

@@ -1,0 +1,74 @@
+"""Run one task: fit its jobs, examine them, and keep only a model that can still win."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import inf
+
+from .fitted import Fitted, Ready
+from .rows import Data
+from .sharing import fit_jobs
+from .store import Store
+from .tasks import Task
+from .trials import Examiner, Standing, Trial
+from .watchdog import Watchdog
+
+LAST: Standing = (inf, 2**63)
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What is to be done with each fit."""
+
+    examiner: Examiner
+    rank: Callable[[Trial], float] | None = None
+    keep_best: bool = False
+    keep_all: bool = False
+    store: Store | None = None
+
+    def standing(self, trial: Trial) -> Standing:
+        """Place a trial in the contest, which a failed one never wins."""
+        return LAST if trial.failure or not self.rank else (self.rank(trial), trial.index)
+
+
+def run_task(
+    task: Task, data: Data, orders: Orders, watchdog: Watchdog | None = None
+) -> Iterator[Trial]:
+    """Yield a trial for each job as soon as it is over."""
+    fold, examiner = data.fold(task.split), orders.examiner
+    observe = examiner.observer.watch(fold.test) if examiner.observer else None
+    for job, outcome in fit_jobs(task.jobs, fold, data.splits[task.split].train):
+        trial = Trial(job.candidate, task.split)
+        if watchdog:
+            watchdog.note_test_rows(task)
+        if isinstance(outcome, Fitted):
+            examiner.examine(trial, outcome, fold, observe)
+            if not job.recipe.is_frozen and not trial.failure:  # the caller has a frozen model
+                trial.finish = outcome.finish
+        else:
+            examiner.fail(trial, outcome, before_test_rows=True)
+        del outcome
+        if orders.store and not trial.failure:
+            orders.store.save(job, trial, with_model=task.split == len(data.splits) - 1)
+        yield trial
+
+
+def run_remotely(
+    task: Task, data: Data, orders: Orders, to_beat: Standing, watchdog: Watchdog | None
+) -> list[Trial]:
+    """Run a whole task. Sending a model back can cost as much as its fit, so few are sent."""
+    trials: list[Trial] = []
+    leader = None
+    with Watchdog.guard(watchdog, task):
+        for trial in run_task(task, data, orders, watchdog):
+            trials.append(trial)
+            if orders.keep_all:
+                continue
+            loser: Trial | None = trial
+            if orders.keep_best and (standing := orders.standing(trial)) < to_beat:
+                to_beat, leader, loser = standing, trial, leader
+            if loser:
+                loser.finish = None
+    for trial in trials:
+        if trial.finish:
+            trial.finish = Ready(trial.finish())
+    return trials

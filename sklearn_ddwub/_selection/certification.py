@@ -1,0 +1,91 @@
+"""Decide whether a guarantee holds for a search, and state it if so."""
+
+from typing import Any
+
+from .._leaks import (
+    FROZEN,
+    Findings,
+    audit_enclosing_pipelines,
+    audit_layout,
+    audit_rows,
+    holds_frozen,
+)
+from .._search.results import failure_reasons
+from .._search.trials import EVIDENCE
+from ..certificate import Certificate
+from ..certificate._issue import issue_certificate
+from .contest import Outcome
+from .problem import Problem
+
+_NO_WINNER = (
+    "With several metrics and refit=False no candidate is selected, so there is none to certify. "
+    "Set `refit` to the metric that decides."
+)
+
+
+def audit(problem: Problem) -> Findings:
+    """Find what stands against a guarantee before anything is fitted."""
+    findings, data = Findings(), problem.data
+    audit_enclosing_pipelines(findings, holdout_given=data.given_holdout is not None)
+    audit_layout(findings, problem.layout, data.rows.groups)
+    if not problem.has_winner:
+        findings.objections.append(_NO_WINNER)
+    if problem.target is None:
+        findings.objections.append(
+            "There is no bounded loss to certify: the candidates are not classifiers or "
+            "regressors, or there is no y. If they predict y, pass one as `loss`."
+        )
+    if not findings.objections:
+        audit_rows(findings, data)
+    if FROZEN not in findings.remarks and any(map(holds_frozen, problem.specimens)):
+        findings.remarks.append(FROZEN)
+    if not problem.weighted and any(k.endswith("sample_weight") for k in data.rows.fit_params):
+        findings.remarks.append("The fits were weighted, but the certified risk is unweighted.")
+    return findings
+
+
+def objections_to(outcome: Outcome) -> list[str]:
+    """Find what stands against a guarantee and only showed during the search."""
+    if outcome.best_index is None:
+        return [_NO_WINNER]
+    if reason := outcome.trials[-1][outcome.best_index].mishaps.get(EVIDENCE):
+        return [
+            f"The selected model's loss could not be measured ({reason}). Pass a `loss` that suits "
+            "its predictions."
+        ]
+    return []
+
+
+def certify_outcome(
+    selector: Any, problem: Problem, outcome: Outcome, findings: Findings
+) -> Certificate:
+    """Bound the winner's risk."""
+    assert problem.target is not None
+    assert outcome.best_index is not None
+    measurements, unknown = {}, []
+    for index, trial in sorted(outcome.trials[-1].items()):
+        if trial.evidence and not trial.failure:
+            measurements[index] = trial.evidence
+        elif not (trial.failure and trial.failure.before_test_rows):
+            unknown.append(index)
+    ran_or_failed = outcome.trials[-1].keys() | failure_reasons(outcome.trials).keys()
+    return issue_certificate(
+        problem.target,
+        problem.truth,
+        measurements,
+        best_index=outcome.best_index,
+        names=[candidate.name for candidate in problem.candidates],
+        rule=problem.rule,
+        unknown=unknown,
+        not_finalists=[i for i in range(len(problem.candidates)) if i not in ran_or_failed],
+        prior=outcome.prior,
+        delta=selector.delta,
+        bound=selector.bound,
+        random_state=problem.seed,
+        groups=problem.holdout_groups,
+        weighted=problem.weighted,
+        assumptions=findings.assumptions,
+        approximate=findings.approximate,
+        remarks=findings.remarks,
+        fingerprint=findings.fingerprint,
+    )
