@@ -1,0 +1,328 @@
+"""Certificates without an estimator: from error counts, losses or predictions."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from ..bounds import weighted_union_bound
+from ..bounds._checks import Floats
+from ..losses import Loss
+from ..losses._arrays import Array, as_values
+from ..losses._base import Kind, check_limit, check_range
+from ..losses._measurements import ErrorCount, MeanLoss, Measurement
+from ..losses._target import Target, choose_target
+from ._certificate import Certificate
+from ._evidence import Evidence, Rule
+from ._inputs import LossTable, read_counts, read_predictions
+from ._issue import issue, issue_certificate, keep_winner
+from ._request import check_bound, checked_delta, checked_prior, checked_seed
+
+
+def certify_counts(
+    errors: Any, n_samples: int, *, delta: float = 0.05, bound: str = "ddwub", prior: Any = None
+) -> Certificate:
+    """Select the candidate with the fewest errors, and bound its true error rate.
+
+    If you know which rows each candidate got wrong, :func:`certify` is usually tighter.
+
+    Parameters
+    ----------
+    errors : sequence, mapping or Series of int
+        How many of the same held-out rows each candidate got wrong. Keys become names. List every
+        candidate that was tried on those rows.
+    n_samples : int
+        Number of held-out rows.
+    delta : float, default=0.05
+        The chance that the bound is wrong.
+    bound : str, default="ddwub"
+        The bound that is the guarantee: "ddwub", "ddwub-counts", "ddwub-gibbs", "ub",
+        "bonferroni", "csdb" or "csdb-ddwub". Choose it before you see the results.
+    prior : sequence, mapping or Series of float, optional
+        A weight per candidate, fixed without the held-out rows. The candidate with the smallest
+        limit at its share of `delta` is then selected.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub import certify_counts
+    >>> certificate = certify_counts({"small": 130, "large": 100, "huge": 104}, n_samples=2000)
+    >>> certificate.best_name, round(certificate.risk_upper_bound, 3)
+    ('large', 0.062)
+    """
+    keys, counts, n_samples = read_counts(errors, n_samples)
+    rule, weights = _check_request("counts", keys, delta, bound, prior)
+    evidence = _evidence_of_counts("counts", counts, n_samples, rule, weights, delta)
+    return _issue(evidence, keys, n_samples, delta=delta, bound=bound)
+
+
+def certify(
+    losses: Any,
+    *,
+    names: Sequence[Any] | None = None,
+    loss_range: tuple[float, float] | None = None,
+    limit: str = "gaffke",
+    delta: float = 0.05,
+    bound: str = "ddwub",
+    prior: Any = None,
+    random_state: int = 0,
+) -> Certificate:
+    """Select the candidate with the least mean loss, and bound its true risk.
+
+    Parameters
+    ----------
+    losses : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
+        A row per held-out example and a column per candidate: 1 where it was wrong, 0 where it
+        was right. Keep the columns in an order that does not depend on the results.
+    names : sequence of str, optional
+        The candidates' names. By default the columns' labels.
+    loss_range : tuple of (float, float), optional
+        Declares real-valued losses, and the least and the largest that any row can have.
+    limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
+        The one-model limit for real-valued losses.
+    delta, bound, prior
+        As for :func:`certify_counts`.
+    random_state : int, default=0
+        The seed of the replays. Trying several and keeping the best voids the guarantee.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub import certify
+    >>> difficulty = np.linspace(0, 1, 1000)[:, None]
+    >>> certificate = certify(difficulty > [0.8, 0.9, 0.85], names=["a", "b", "c"])
+    >>> certificate.best_name, certificate.empirical_risk, round(certificate.risk_upper_bound, 2)
+    ('b', 0.1, 0.12)
+    """
+    table = LossTable.read(losses, names)
+    check_limit(limit)
+    kind: Kind = "rows" if loss_range is None else "means"
+    rule, weights = _check_request(kind, table.keys, delta, bound, prior)
+    seed = checked_seed(random_state)
+    if loss_range is None:
+        if limit != "gaffke":
+            raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
+        rows, counts = table.zero_one()
+        evidence = _evidence_of_counts(kind, counts, table.n_samples, rule, weights, delta)
+        evidence = replace(evidence, rows=rows, random_state=seed)
+        fingerprint = hashlib.sha256(rows).hexdigest()
+    else:
+        loss_range = check_range(loss_range)
+        fingerprint = table.checked_digest(*loss_range)
+        evidence = _evidence_of_means(table, loss_range, limit, rule, weights, delta)
+    return _issue(
+        evidence, table.keys, table.n_samples, delta=delta, bound=bound, fingerprint=fingerprint
+    )
+
+
+def certify_predictions(
+    y_true: Any,
+    predictions: Any,
+    *,
+    scoring: Any = None,
+    loss: Loss | None = None,
+    classes: Any = None,
+    delta: float = 0.05,
+    bound: str = "ddwub",
+    prior: Any = None,
+    random_state: int = 0,
+) -> Certificate:
+    """Select the candidate whose predictions score best, and bound its true score or risk.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The held-out targets. Rows are matched to the predictions by position.
+    predictions : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
+        A column per candidate: labels, numbers, or the last class's probability or score. Where a
+        candidate needs several columns, map each name to its array.
+    scoring : str or scorer, optional
+        A scikit-learn score that can be certified, by name or from
+        :func:`~sklearn.metrics.make_scorer`. By default accuracy.
+    loss : Loss, optional
+        A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
+    classes : array-like of shape (n_classes,), optional
+        Every class, sorted. By default those in `y_true`, and the certificate assumes that there
+        are no others where that matters.
+    delta, bound, prior, random_state
+        As for :func:`certify`.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub import certify_predictions
+    >>> x = np.linspace(0, 1, 1000)
+    >>> predictions = {"eager": x > 0.6, "careful": x > 0.72}
+    >>> certificate = certify_predictions(x > 0.7, predictions, scoring="f1")
+    >>> certificate.best_name, round(certificate.score_lower_bound, 3)
+    ('careful', 0.947)
+    """
+    keys, responses = read_predictions(predictions)
+    target, classes = _target_of(y_true, scoring, loss, classes)
+    rule, weights = _check_request(target.kind, keys, delta, bound, prior)
+    truth = target.prepare(y_true)
+    measurements = [
+        _measure(target, truth, key, response, classes)
+        for key, response in zip(keys, responses, strict=True)
+    ]
+    return issue_certificate(
+        target,
+        truth,
+        dict(enumerate(measurements)),
+        best_index=_select(measurements, weights, delta),
+        names=_names(keys),
+        rule=rule,
+        prior=weights,
+        delta=delta,
+        bound=bound,
+        random_state=random_state,
+        fingerprint=hashlib.sha256(str(truth.tolist()).encode()).hexdigest(),
+    )
+
+
+def _check_request(
+    kind: Kind, keys: Sequence[Any], delta: Any, bound: Any, prior: Any
+) -> tuple[Rule, Floats | None]:
+    rule: Rule = "least-loss" if prior is None else "prior"
+    checked_delta(delta)
+    check_bound(bound, kind, rule)
+    return rule, None if prior is None else checked_prior(prior, len(keys), keys)
+
+
+def _select(measurements: Sequence[Measurement], weights: Floats | None, delta: float) -> int:
+    if weights is None:
+        return int(np.argmin([measurement.risk for measurement in measurements]))
+    return min(
+        np.flatnonzero(weights).tolist(),
+        key=lambda j: measurements[j].upper_limit(delta * float(weights[j])),
+    )
+
+
+def _evidence_of_counts(
+    kind: Kind, counts: Array, n_samples: int, rule: Rule, weights: Floats | None, delta: float
+) -> Evidence:
+    measurements = tuple(ErrorCount(count, n_samples) for count in counts.tolist())
+    if weights is None:
+        return Evidence(kind, measurements, int(counts.argmin()), rule)
+    winner = weighted_union_bound(counts, n_samples, weights, delta=delta).index
+    return Evidence(kind, measurements, winner, rule, float(weights[winner]))
+
+
+def _evidence_of_means(
+    table: LossTable,
+    loss_range: tuple[float, float],
+    limit: str,
+    rule: Rule,
+    weights: Floats | None,
+    delta: float,
+) -> Evidence:
+    def measure(j: int, limit: str) -> MeanLoss:
+        return MeanLoss.of(table.column(j), *loss_range, limit)
+
+    # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
+    cheapest = "kl" if limit == "gaffke" and weights is None else limit
+    measurements = [measure(j, cheapest) for j in range(len(table.keys))]
+    winner = _select(measurements, weights, delta)
+    measurements[winner] = measure(winner, limit)
+    weight = 1.0 if weights is None else float(weights[winner])
+    return Evidence("means", keep_winner(measurements, winner, "means"), winner, rule, weight)
+
+
+def _issue(evidence: Evidence, keys: Sequence[Any], n_samples: int, **options: Any) -> Certificate:
+    is_rate = evidence.kind != "means"
+    selected = evidence.selected
+    low, high = selected.in_units(0.0), selected.in_units(1.0)
+    return issue(
+        evidence,
+        loss="error rate" if is_rate else f"mean loss (from {low:g} to {high:g})",
+        is_rate=is_rate,
+        n_samples=n_samples,
+        names=_names(keys),
+        scored=tuple(range(len(keys))),
+        score="accuracy" if is_rate else None,
+        remarks=_likely_mistakes(evidence, n_samples, halfway=(low + high) / 2),
+        **options,
+    )
+
+
+def _likely_mistakes(evidence: Evidence, n_samples: int, halfway: float) -> tuple[str, ...]:
+    remarks = []
+    if np.median([measurement.risk for measurement in evidence.measurements]) > halfway:
+        remarks.append(
+            "Check the input: most candidates do badly on most rows. Were correct answers or "
+            "scores passed in place of errors?"
+        )
+    if evidence.kind != "counts" and evidence.n_candidates > n_samples:
+        remarks.append(
+            "Check the input: there are more candidates than rows. Is the matrix transposed? Each "
+            "candidate must be a column."
+        )
+    return tuple(remarks)
+
+
+def _names(keys: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(f"candidate {key}" if isinstance(key, int) else str(key) for key in keys)
+
+
+def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
+    """Return what to certify, and the classes that columns of scores are for."""
+    labels = as_values(y_true, "y_true")
+    if classes is None and labels.ndim == 2:
+        classes = [np.unique(column) for column in labels.T]
+    elif classes is None:
+        classes = np.unique(labels)
+        classes = np.array([0, 1]) if set(classes[:3].tolist()) <= {0, 1} else classes
+    elif list(classes) != sorted(set(classes)):
+        raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
+    scorer = get_scorer(scoring)
+    target = choose_target(
+        loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
+    )
+    if target is None or not target.is_the_score:
+        problem = "is not what `loss` measures" if loss else "cannot be certified on these classes"
+        raise ValueError(
+            f"scoring={scoring!r} {problem}. Pass one of: a loss from sklearn_ddwub.losses; "
+            "accuracy, top-k or balanced accuracy; precision, recall, F1 or Jaccard (binary or "
+            "macro); binary ROC AUC; the Brier score. If y_true lacks a class, pass classes."
+        )
+    return target, classes
+
+
+def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any) -> Measurement:
+    try:
+        values = as_values(response, "the prediction")
+        if len(values) != len(truth):
+            raise ValueError(
+                f"there are {len(values)} predictions for {len(truth)} rows. Each candidate must "
+                "be a column."
+            )
+        if target.criterion.compares_labels and (_has_fractions(values) or _has_fractions(truth)):
+            raise ValueError(
+                f"the {target.criterion.name} compares labels, but there are fractions. For "
+                "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
+                "a loss, such as SquaredError(cap=...)."
+            )
+        return target.measure(truth, values, method=target.response_methods[0], classes=classes)
+    except ValueError as error:
+        raise ValueError(f"Candidate {key!r}: {error}") from error
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())

@@ -1,0 +1,152 @@
+"""Read error counts, tables of losses and predictions in the forms that users have them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..losses._arrays import Array, dense
+from ._evidence import pack_rows
+
+_CELLS_PER_BLOCK = 2**20
+
+
+def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.int64], int]:
+    """Return the candidates' keys, their error counts and the number of rows."""
+    if not (
+        isinstance(n_samples, Real) and float(n_samples) >= 1 and float(n_samples).is_integer()
+    ):
+        raise ValueError(
+            "n_samples must be the number of held-out rows, one whole number for all candidates; "
+            f"got {n_samples!r}."
+        )
+    n_rows = int(float(n_samples))
+    named = isinstance(errors, Mapping | pd.Series)
+    counts = _as_floats(list(errors.values()) if isinstance(errors, Mapping) else errors, "errors")
+    if counts.ndim > 1 or not counts.size:
+        raise ValueError(
+            f"errors must hold one count per candidate, and at least one; got shape {counts.shape}."
+            " For a matrix of losses, use certify."
+        )
+    counts = counts.reshape(-1)
+    keys = list(errors.keys()) if named else range(counts.size)
+    problems = {
+        "is missing (NaN). Leave no candidate out; count a failed row as an error": np.isnan(
+            counts
+        ),
+        "is negative": counts < 0,
+        f"is above n_samples={n_rows}": counts > n_rows,
+        "is not a whole number. Pass counts of errors, not rates": counts != np.floor(counts),
+    }
+    for problem, found in problems.items():
+        if found.any():
+            j = int(found.argmax())
+            raise ValueError(f"The error count of candidate {keys[j]!r}, {counts[j]:g}, {problem}.")
+    return keys, counts.astype(np.int64), n_rows
+
+
+def read_predictions(predictions: Any) -> tuple[Sequence[Any], list[Any]]:
+    """Return the candidates' keys, and each one's predictions."""
+    if isinstance(predictions, Mapping | pd.DataFrame):
+        pairs = list(predictions.items())
+    elif hasattr(predictions, "columns"):
+        pairs = [(key, predictions[key]) for key in predictions.columns]
+    else:
+        table = np.asarray(predictions)
+        if not table.ndim:
+            raise ValueError(f"predictions must have a column per candidate; got {predictions!r}.")
+        pairs = list(enumerate([table] if table.ndim == 1 else np.moveaxis(table, 1, 0)))
+    if not pairs:
+        raise ValueError("predictions must have a column per candidate, and at least one.")
+    return [key for key, _ in pairs], [values for _, values in pairs]
+
+
+@dataclass(frozen=True)
+class LossTable:
+    """Losses, rows by candidates, read a block at a time so that no full copy is made."""
+
+    cells: Any
+    keys: Sequence[Any]
+    n_samples: int
+
+    @classmethod
+    def read(cls, losses: Any, names: Sequence[Any] | None) -> Self:
+        if isinstance(losses, Mapping):
+            losses = pd.DataFrame({key: np.asarray(column) for key, column in losses.items()})
+        elif isinstance(losses, pd.Series):
+            losses = losses.to_frame()
+        labels = getattr(losses, "columns", None) if names is None else names
+        if hasattr(losses, "tocsr"):
+            losses = losses.tocsr()
+        elif not isinstance(losses, pd.DataFrame):
+            losses = np.asarray(losses)
+            losses = losses[:, None] if losses.ndim == 1 else losses
+        if losses.ndim != 2 or not all(losses.shape):
+            raise ValueError(
+                "losses must have a row per held-out example and a column per candidate, and at "
+                f"least one of each; got shape {losses.shape}."
+            )
+        n_samples, width = losses.shape
+        keys = range(width) if labels is None else pd.Index(labels).tolist()
+        if len(keys) != width:
+            hint = " It seems to be transposed." if len(keys) == n_samples else ""
+            raise ValueError(f"There are {len(keys)} names, but losses has {width} columns.{hint}")
+        return cls(losses.iloc if isinstance(losses, pd.DataFrame) else losses, keys, n_samples)
+
+    def zero_one(self) -> tuple[bytes, NDArray[np.int64]]:
+        """Return the losses as packed bits, and each candidate's number of errors."""
+        packed, counts = [], np.zeros(len(self.keys), dtype=np.int64)
+        advice = "not 0 or 1. For other losses, declare their range: loss_range=(low, high)"
+        for start, block in self._blocks():
+            wrong = block == 1
+            self._require(wrong | (block == 0), block, start, advice)
+            packed.append(pack_rows(wrong))
+            counts += wrong.sum(axis=0)
+        return b"".join(packed), counts
+
+    def checked_digest(self, low: float, high: float) -> str:
+        """Refuse losses outside the range, and return a digest of them."""
+        digest = hashlib.sha256()
+        advice = f"outside loss_range=({low:g}, {high:g}). Cap the losses or widen the range"
+        for start, stored in self._blocks():
+            block = stored.astype("<f8")
+            self._require((block >= low) & (block <= high), block, start, advice)
+            digest.update(block.tobytes())
+        return digest.hexdigest()
+
+    def column(self, j: int) -> Array:
+        return self._part(slice(None), slice(j, j + 1))[:, 0].astype(float)
+
+    def _blocks(self) -> Iterator[tuple[int, Array]]:
+        step = max(1, _CELLS_PER_BLOCK // len(self.keys))
+        for start in range(0, self.n_samples, step):
+            yield start, self._part(slice(start, start + step), slice(None))
+
+    def _part(self, rows: slice, columns: slice) -> Array:
+        values = dense(self.cells[rows, columns])
+        return values if values.dtype.kind in "biuf" else _as_floats(values, "losses")
+
+    def _require(self, valid: Array, block: Array, start: int, advice: str) -> None:
+        if not valid.all():
+            row, j = np.argwhere(~valid)[0]
+            value = block[row, j]
+            problem = "missing (NaN). Give a failed row the worst loss"
+            problem = problem if np.isnan(value) else f"{value}, {advice}"
+            raise ValueError(
+                f"The loss of candidate {self.keys[j]!r} in row {start + row} is {problem}."
+            )
+
+
+def _as_floats(data: Any, name: str) -> NDArray[np.float64]:
+    values = np.asarray(data)
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    try:
+        return values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers only: {error}.") from error

@@ -1,0 +1,64 @@
+"""Checks of what a certificate is asked to be, made before any work."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bounds._checks import Floats, check_delta
+from ..losses._base import Kind
+from ._evidence import Rule
+from ._methods import BOUNDS, applicable, obstacle
+
+
+def checked_delta(delta: Any) -> float:
+    """Return `delta` as a float strictly between 0 and 1."""
+    if not isinstance(delta, Real):
+        raise TypeError(f"delta must be a number between 0 and 1 (0.05 for 95%); got {delta!r}.")
+    return check_delta(float(delta))
+
+
+def checked_seed(random_state: Any) -> int:
+    """Return `random_state` as an integer that a certificate can store."""
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise ValueError(
+            "random_state must be an integer of at least 0, fixed beforehand, because the "
+            f"certificate stores it; got {random_state!r}."
+        )
+    return int(random_state)
+
+
+def check_bound(bound: Any, kind: Kind | None, rule: Rule) -> None:
+    """Refuse a bound that is unknown or does not apply."""
+    if not isinstance(bound, str) or bound not in BOUNDS:
+        raise ValueError(f"bound must be one of {list(BOUNDS)}; got {bound!r}.")
+    if kind and (reason := obstacle(bound, kind, rule)):
+        raise ValueError(
+            f"bound={bound!r} does not apply here: {reason}. Use one of {applicable(kind, rule)}."
+        )
+
+
+def checked_prior(prior: Any, n_candidates: int, keys: Sequence[Any] | None = None) -> Floats:
+    """Return `prior` as weights that sum to 1; a mapping or Series is matched to `keys`."""
+    if keys is not None and isinstance(prior, Mapping | pd.Series):
+        if len(prior) != len(keys) or set(prior.keys()) != set(keys):
+            odd = sorted(map(str, set(prior.keys()) ^ set(keys)))
+            raise ValueError(f"prior must name each candidate once; it differs in {odd[:5]}.")
+        prior = [prior[key] for key in keys]
+    try:
+        weights = np.asarray(prior, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "prior must be a sequence of weights, in the candidates' order."
+        ) from error
+    if weights.shape != (n_candidates,):
+        raise ValueError(
+            f"prior must hold one weight for each of the {n_candidates} candidates; got shape "
+            f"{weights.shape}."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise ValueError("The weights in prior must be finite, at least 0, and not all 0.")
+    weights = weights / weights.max()
+    return weights / weights.sum()

@@ -1,0 +1,88 @@
+"""Turn targets and predictions, as users have them, into plain arrays of matching shapes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+_NUMBERS = {"boolean", "integer", "floating", "mixed-integer-float"}
+
+
+def dense(data: Any) -> Array:
+    """Return any array-like or sparse matrix as an array."""
+    is_sparse: bool = sparse.issparse(data)
+    return data.toarray() if is_sparse else np.asarray(data)
+
+
+def as_values(data: Any, name: str) -> Array:
+    """Return `data` as an array without missing values; a single column becomes a vector."""
+    if data is None:
+        raise ValueError(f"A loss needs {name}, but it is None.")
+    values = dense(data)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions; got shape {values.shape}.")
+    if values.dtype.kind in "fO" and (missing := pd.isna(values)).any():
+        raise ValueError(
+            f"{name} has missing values (NaN or None), the first in row "
+            f"{np.nonzero(missing)[0][0]}. A loss cannot be computed for such rows."
+        )
+    if values.dtype == object and pd.api.types.infer_dtype(values.ravel()) in _NUMBERS:
+        values = np.array(values.tolist())
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def as_numbers(data: Any, name: str) -> Array:
+    """Return `data` as floats."""
+    values = as_values(data, name)
+    try:
+        return values.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"This loss needs numbers, but {name} holds others: {error}.") from error
+
+
+def predicted_labels(response: Any, truth: Array) -> Array:
+    """Return the predictions as labels that can be compared with `truth`."""
+    labels = same_shape(as_values(response, "the prediction"), truth)
+    if labels.size and isinstance(labels.flat[0], str) != isinstance(truth.flat[0], str):
+        raise ValueError(
+            f"Text labels never equal numeric ones: y holds {truth.ravel()[:1].tolist()[0]!r} "
+            f"and the prediction {labels.ravel()[:1].tolist()[0]!r}. Encode both in the same way."
+        )
+    return labels
+
+
+def same_shape(predictions: Array, truth: Array) -> Array:
+    """Return `predictions`, unless broadcasting them against `truth` would mix rows."""
+    if predictions.shape != truth.shape:
+        raise ValueError(
+            f"The prediction has shape {predictions.shape}, but y has shape {truth.shape}."
+        )
+    return predictions
+
+
+def positions(labels: Array, classes: Any) -> Array:
+    """Return each label's position in `classes`, or -1 where it is none of them."""
+    if labels.ndim != 1:
+        raise ValueError(f"This loss needs one label per row; y has shape {labels.shape}.")
+    codes, distinct = pd.factorize(labels)
+    known = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
+    return np.array([known.get(label, -1) for label in distinct.tolist()], dtype=int)[codes]
+
+
+def class_scores(response: Any, truth: Array, classes: Any) -> Array:
+    """Return a column of scores per class; a single column is the second class's probability."""
+    if classes is None:
+        raise ValueError("This loss needs classes: the label that each column of scores is for.")
+    scores = as_numbers(response, "the prediction")
+    if scores.ndim == 1:
+        scores = np.column_stack([1 - scores, scores] if len(classes) == 2 else [scores])
+    if scores.shape != (len(truth), len(classes)):
+        raise ValueError(
+            f"Expected scores for {len(truth)} rows and {len(classes)} classes; got shape "
+            f"{scores.shape}."
+        )
+    return scores

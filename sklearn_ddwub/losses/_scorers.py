@@ -1,0 +1,195 @@
+"""Match a scikit-learn scorer to the criterion that it measures.
+
+Each reader accepts only the options that it knows. With any other the score still selects, but it
+is not what is certified.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._arrays import Array, as_values
+from ._base import Criterion
+from ._labels import ZeroOneLoss
+from ._metrics import BinaryRecall, MeanRatio, RocAuc
+from ._probabilities import BrierLoss, LogLoss, TopKLoss
+from ._probe import Call, probe
+from ._regression import AbsoluteError, SquaredError
+
+_PREDICT, _PROBA = ("predict",), ("predict_proba",)
+_RATIOS = {
+    "precision_score": "precision",
+    "recall_score": "recall",
+    "f1_score": "F1",
+    "jaccard_score": "Jaccard index",
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score that equals ``offset - risk`` for its criterion, or would but for a cap."""
+
+    name: str
+    criterion: Criterion
+    offset: float = 1.0
+
+
+@dataclass(frozen=True)
+class KnownTargets:
+    """What is known of the targets without the held-out rows."""
+
+    y_train: Any
+    model_classes: Any
+
+    @cached_property
+    def _values(self) -> Array:
+        return as_values(self.y_train, "y")
+
+    @property
+    def n_outputs(self) -> int:
+        if self.y_train is None:
+            per_output = isinstance(self.model_classes, list) and np.ndim(self.model_classes[0])
+            return len(self.model_classes) if per_output else 1
+        return self._values.shape[1] if self._values.ndim == 2 else 1
+
+    @cached_property
+    def classes(self) -> tuple[Any, ...]:
+        """The sorted labels of a single output; empty if they are unknown."""
+        labels = self.model_classes if self.y_train is None else self._values
+        if labels is None or self.n_outputs > 1:
+            return ()
+        return tuple(sorted(pd.unique(np.asarray(labels)).tolist()))
+
+
+def recognise(scorer: Any, known: KnownTargets) -> Score | None:
+    """Return the score that `scorer` computes, or None if it cannot be certified."""
+    call = probe(scorer)
+    if call is None or call.metric not in _READERS:
+        return None
+    sign, read = _READERS[call.metric]
+    return read(call, known) if call.sign == sign else None
+
+
+def _accuracy(call: Call, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not call.has_only(normalize=True):
+        return None
+    if call.metric == "zero_one_loss":
+        return Score("negated error rate", ZeroOneLoss(), offset=0.0)
+    return Score("accuracy", ZeroOneLoss())
+
+
+def _top_k(call: Call, known: KnownTargets) -> Score | None:
+    # With two classes scikit-learn's threshold depends on all the rows' scores at once.
+    covered = len(known.classes) > 2 and "predict" not in call.methods
+    if not covered or not call.has_only("k", "labels", normalize=True):
+        return None
+    k = call.options.get("k", 2)
+    return Score(f"top-{k} accuracy", TopKLoss(k, methods=call.methods))
+
+
+def _balanced_accuracy(call: Call, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not known.classes or not call.has_only(adjusted=False):
+        return None
+    name = "balanced accuracy"
+    return Score(name, MeanRatio(name, known.classes, "recall", known.classes, "not true"))
+
+
+def _ratio(call: Call, known: KnownTargets) -> Score | None:
+    average = call.options.get("average", "binary")
+    empty_score = {"warn": 0.0, 0: 0.0, 1: 1.0}.get(call.options.get("zero_division", 0))
+    plain = call.methods == _PREDICT and call.has_only(
+        "average", "pos_label", "labels", "zero_division"
+    )
+    if not plain or empty_score is None or not (known.classes or known.n_outputs > 1):
+        return None
+    ratio = _RATIOS[call.metric]
+    if average == "binary":
+        positive = _positive_label(call, known)
+        if ratio == "recall":
+            return Score(ratio, BinaryRecall(ratio, (*known.classes, positive), positive))
+        labels = (*known.classes, positive)
+        return Score(ratio, MeanRatio(ratio, labels, ratio, (positive,), "none", empty_score))
+    if average != "macro":
+        return None
+
+    name, absent = f"macro {ratio}", "none"
+    if call.options.get("labels") is not None:
+        labels = tuple(np.asarray(call.options["labels"]).tolist())
+        if len(set(labels)) < len(labels):
+            return None
+    elif known.n_outputs > 1:
+        labels = tuple(range(known.n_outputs))
+    else:
+        labels, absent = known.classes, "not seen"
+    return Score(
+        name, MeanRatio(name, (*known.classes, *labels), ratio, labels, absent, empty_score)
+    )
+
+
+def _positive_label(call: Call, known: KnownTargets) -> Any:
+    positive, classes = np.asarray(call.options.get("pos_label", 1)).item(), known.classes
+    if not 1 <= len(classes) <= 2:
+        raise ValueError(
+            f"{call.metric} with average='binary' needs one output with two classes, which y does "
+            "not have. Use a macro average, such as scoring='f1_macro'."
+        )
+    same_type = isinstance(positive, str) == isinstance(classes[0], str)
+    if positive not in classes and (len(classes) == 2 or not same_type):
+        raise ValueError(
+            f"pos_label={positive!r} is not among the classes {list(classes)}. Name the positive "
+            f"one: scoring=make_scorer({call.metric}, pos_label={classes[-1]!r})."
+        )
+    return positive
+
+
+def _roc_auc(call: Call, known: KnownTargets) -> Score | None:
+    # With two classes, scikit-learn ignores `average` and `multi_class`.
+    covered = len(known.classes) == 2 and "predict" not in call.methods
+    if not covered or not call.has_only("average", "multi_class", max_fpr=None, labels=None):
+        return None
+    return Score("ROC AUC", RocAuc("ROC AUC", known.classes, call.methods))
+
+
+def _brier(call: Call, known: KnownTargets) -> Score | None:
+    plain = call.methods == _PROBA and call.has_only("pos_label", "labels", "scale_by_half")
+    if not plain or not known.classes:
+        return None
+    halved = call.options.get("scale_by_half", "auto")
+    halved = len(known.classes) < 3 if halved == "auto" else bool(halved)
+    return Score("negated Brier score", BrierLoss(halved=halved), offset=0.0)
+
+
+def _log_loss(call: Call, known: KnownTargets) -> Score | None:
+    if call.methods != _PROBA or not call.has_only("labels", normalize=True):
+        return None
+    return Score("negated log loss", LogLoss(), offset=0.0)
+
+
+def _error(call: Call, known: KnownTargets) -> Score | None:
+    root = call.metric == "root_mean_squared_error"
+    # With several outputs scikit-learn averages their roots, which is not the root of a mean.
+    covered = call.methods == _PREDICT and not (root and known.n_outputs > 1)
+    if not covered or not call.has_only(multioutput="uniform_average"):
+        return None
+    loss = AbsoluteError() if call.metric == "mean_absolute_error" else SquaredError(root=root)
+    return Score(f"negated {call.metric}", loss, offset=0.0)
+
+
+# Each metric's sign when it is used the right way up, and its reader.
+_READERS: dict[str, tuple[int, Callable[[Call, KnownTargets], Score | None]]] = {
+    "accuracy_score": (1, _accuracy),
+    "zero_one_loss": (-1, _accuracy),
+    "top_k_accuracy_score": (1, _top_k),
+    "balanced_accuracy_score": (1, _balanced_accuracy),
+    **dict.fromkeys(_RATIOS, (1, _ratio)),
+    "roc_auc_score": (1, _roc_auc),
+    "brier_score_loss": (-1, _brier),
+    "log_loss": (-1, _log_loss),
+    "mean_absolute_error": (-1, _error),
+    "mean_squared_error": (-1, _error),
+    "root_mean_squared_error": (-1, _error),
+}

@@ -1,0 +1,181 @@
+"""Decide, before the held-out rows are seen, which risk a search certifies."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array
+from ._base import CappedLoss, Criterion, Kind, Loss
+from ._labels import CostMatrix, ZeroOneLoss
+from ._measurements import Measurement
+from ._metrics import Metric
+from ._probabilities import BrierLoss, LogLoss
+from ._probe import scorer_name
+from ._regression import CappedError, SquaredError
+from ._scorers import KnownTargets, Score, recognise
+
+_DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
+
+
+@dataclass(frozen=True)
+class Target:
+    """The risk to certify, and how it relates to the score that selects.
+
+    Attributes
+    ----------
+    criterion : Criterion
+        The loss or metric, with its cap and its classes filled in.
+    grouped : bool
+        Whether the unit is a group of rows.
+    other_score : str or None
+        The name of the selecting score, if it does not measure the criterion.
+    score : Score or None
+        The selecting score, if exactly that is certified.
+    notes : tuple of str
+        What the user should know of how the criterion was chosen.
+    """
+
+    criterion: Criterion
+    grouped: bool = False
+    other_score: str | None = None
+    score: Score | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def response_methods(self) -> tuple[str, ...]:
+        return self.criterion.response_methods
+
+    @property
+    def is_the_score(self) -> bool:
+        return self.other_score is None
+
+    @property
+    def is_row_mean(self) -> bool:
+        return isinstance(self.criterion, Loss)
+
+    @property
+    def kind(self) -> Kind:
+        return "means" if self.grouped else self.criterion.kind
+
+    @property
+    def metric(self) -> str | None:
+        """The score that the risk is one minus, if it is not a mean over the rows."""
+        return self.criterion.score_name if isinstance(self.criterion, Metric) else None
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self.criterion._assumptions()
+
+    def prepare(self, y_true: Any) -> Array:
+        """Clean and check the targets of one split."""
+        truth = self.criterion._prepare(y_true)
+        if not truth.size:
+            raise ValueError(f"There is nothing to score: y has shape {truth.shape}.")
+        return truth
+
+    def row_losses(self, truth: Array, response: Any, *, method: str, classes: Any) -> Array:
+        """Return each row's loss; booleans for a 0/1 loss."""
+        return self._loss._per_row(truth, response, classes)
+
+    def measure(
+        self, truth: Array, response: Any, *, method: str, classes: Any, groups: Array | None = None
+    ) -> Measurement:
+        """Reduce one model's response to what the bounds need."""
+        if self.grouped != (groups is not None):
+            raise ValueError("groups must be given exactly when the unit is a group.")
+        if groups is None:
+            return self.criterion._measure(truth, response, classes)
+        return self._loss._measure(truth, response, classes, groups)
+
+    def constant_risk(self, truth: Array, groups: Array | None = None) -> float | None:
+        """Return the empirical risk of the best constant prediction, where that is known."""
+        weights = np.ones(len(truth)) if groups is None else 1 / np.bincount(groups)[groups]
+        constant = self.criterion._best_constant(truth, weights)
+        if constant is None:
+            return None
+        row, classes = np.asarray(constant[0]), constant[1]
+        response = np.broadcast_to(row, (len(truth), *row.shape))
+        method = self.response_methods[0]
+        return self.measure(truth, response, method=method, classes=classes, groups=groups).risk
+
+    def remarks(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
+        """Return what a reader should know of the selected model's measurement."""
+        return (*self.notes, *self.criterion._remarks(truth, measurement))
+
+    def certified_score(self, truth: Array) -> Score | None:
+        """Return `score`, unless labels turned up that make scikit-learn's a different one."""
+        return self.score if self.criterion._covers(truth) else None
+
+    @property
+    def _loss(self) -> Loss:
+        if not isinstance(self.criterion, Loss):
+            raise TypeError(f"{self.criterion.name} is not a mean over the rows.")
+        return self.criterion
+
+
+def choose_target(
+    *,
+    loss: Any,
+    scorer: Any,
+    task: str | None,
+    y_train: Any,
+    classes: Any = None,
+    grouped: bool = False,
+) -> Target | None:
+    """Return what to certify: `loss`, else what `scorer` measures, else the task's default.
+
+    None means that there is no bounded loss.
+    """
+    if loss is not None and not isinstance(loss, Loss):
+        raise TypeError(
+            "loss must be an object from sklearn_ddwub.losses, such as ZeroOneLoss() or "
+            f"SquaredError(cap=100), or CustomLoss(function, (low, high)); got {loss!r}."
+        )
+    known = KnownTargets(y_train, classes)
+    score = None if scorer is None else recognise(scorer, known)
+    if score and grouped and not isinstance(score.criterion, Loss):
+        score = None
+
+    criterion: Criterion | None = loss
+    # A log loss has no natural cap, so it is certified only when `loss` gives one.
+    if criterion is None and score and not isinstance(score.criterion, LogLoss):
+        criterion = score.criterion
+    if criterion is None and (criterion := _DEFAULT_LOSSES.get(task or "")) is None:
+        return None
+
+    if score and not _measures(score, criterion):
+        score = None
+    other_score = None if score or scorer is None else scorer_name(scorer)
+    if scorer is None and task == "classifier" and criterion == ZeroOneLoss():
+        score = Score("accuracy", criterion)
+    if grouped or isinstance(criterion, CappedLoss):
+        score = None
+    criterion, notes = _complete(criterion, known)
+    return Target(criterion, grouped, other_score, score, notes)
+
+
+def _measures(score: Score, criterion: Criterion) -> bool:
+    """Return whether `criterion` is the score's own, but for a cap and the choice of limit."""
+    if isinstance(criterion, CappedLoss):
+        return type(criterion) is type(score.criterion)
+    if isinstance(criterion, BrierLoss):
+        return replace(criterion, limit="gaffke") == score.criterion
+    return criterion == score.criterion
+
+
+def _complete(criterion: Criterion, known: KnownTargets) -> tuple[Criterion, tuple[str, ...]]:
+    """Fill in what the loss leaves to the training rows."""
+    if isinstance(criterion, CostMatrix) and criterion.labels is None:
+        return replace(criterion, labels=known.classes), ()
+    if not isinstance(criterion, CappedError) or criterion.cap is not None:
+        return criterion, ()
+    if known.y_train is None:
+        raise ValueError(criterion._missing_cap)
+    if capped := criterion._capped_for(known.y_train):
+        return capped, ()
+    note = (
+        "The training targets are constant and suggest no cap, so it is 1. Choose your own with "
+        f"loss={type(criterion).__name__}(cap=...)."
+    )
+    return replace(criterion, cap=1.0), (note,)
