@@ -8,9 +8,9 @@ import pandas as pd
 
 from . import _formats, _storage
 from ._excess import excess_risk_bound
-from ._methods import lower_bound, upper_bound
+from ._methods import lower_bound, simultaneous_intervals, upper_bound
 from ._record import Record, compute_numbers
-from ._request import check_bound, checked_delta
+from ._request import checked_delta
 from ._summary import claim, summarise
 
 _TOLERANCE = 1e-9
@@ -144,6 +144,28 @@ class Certificate(Record):
         """
         return excess_risk_bound(self.evidence, self.bound, self._level(delta), finalists_only)
 
+    def ranking(self) -> pd.DataFrame:
+        """Rank the candidates that were scored on the held-out rows.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by position in `names`, least risk first. The intervals from ``lower`` to
+            ``upper`` hold for all candidates at once with probability ``1 - delta``, so they are
+            wider than the selected model's own bounds. The other columns are ``name``,
+            ``empirical_risk`` and ``selected``.
+        """
+        lower, upper = zip(*simultaneous_intervals(self.evidence, self.delta), strict=True)
+        columns = {
+            "name": [self.names[index] for index in self.scored],
+            "empirical_risk": [measurement.risk for measurement in self.evidence.measurements],
+            "lower": lower,
+            "upper": upper,
+            "selected": [index == self.best_index for index in self.scored],
+        }
+        table = pd.DataFrame(columns, index=pd.Index(self.scored, name="candidate"))
+        return table.sort_values("empirical_risk", kind="stable")
+
     def verify(self) -> Self:
         """Recompute every number from the evidence.
 
@@ -160,7 +182,6 @@ class Certificate(Record):
         ValueError
             If a number differs by more than 1e-9 of the loss's range.
         """
-        check_bound(self.bound, self.evidence.kind, self.evidence.rule)
         self.evidence.check_totals()
         fresh = self.with_delta(self.delta)
         selected = self.evidence.selected

@@ -1,4 +1,4 @@
-"""Certificates without an estimator: from error counts, losses or predictions."""
+"""Certificates without an estimator: from error counts or losses."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,20 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from ..bounds import weighted_union_bound
 from ..bounds._checks import Floats
-from ..losses import Loss
-from ..losses._arrays import Array, as_values
+from ..losses._arrays import Array
 from ..losses._base import Kind, check_limit, check_range
-from ..losses._measurements import ErrorCount, MeanLoss, Measurement
-from ..losses._target import Target, choose_target
+from ..losses._measurements import ErrorCount, MeanLoss
 from ._certificate import Certificate
+from ._choice import rule_and_weights, select
 from ._evidence import Evidence, Rule
-from ._inputs import LossTable, read_counts, read_predictions
-from ._issue import issue, issue_certificate, keep_winner
-from ._request import check_bound, checked_delta, checked_prior, checked_seed
+from ._inputs import LossTable, candidate_names, read_counts
+from ._issue import issue, keep_winner
+from ._request import checked_seed
 
 
 def certify_counts(
@@ -58,7 +56,7 @@ def certify_counts(
     ('large', 0.062)
     """
     keys, counts, n_samples = read_counts(errors, n_samples)
-    rule, weights = _check_request("counts", keys, delta, bound, prior)
+    rule, weights = rule_and_weights("counts", keys, delta, bound, prior)
     evidence = _evidence_of_counts("counts", counts, n_samples, rule, weights, delta)
     return _issue(evidence, keys, n_samples, delta=delta, bound=bound)
 
@@ -109,7 +107,7 @@ def certify(
     table = LossTable.read(losses, names)
     check_limit(limit)
     kind: Kind = "rows" if loss_range is None else "means"
-    rule, weights = _check_request(kind, table.keys, delta, bound, prior)
+    rule, weights = rule_and_weights(kind, table.keys, delta, bound, prior)
     seed = checked_seed(random_state)
     if loss_range is None:
         if limit != "gaffke":
@@ -124,94 +122,6 @@ def certify(
         evidence = _evidence_of_means(table, loss_range, limit, rule, weights, delta)
     return _issue(
         evidence, table.keys, table.n_samples, delta=delta, bound=bound, fingerprint=fingerprint
-    )
-
-
-def certify_predictions(
-    y_true: Any,
-    predictions: Any,
-    *,
-    scoring: Any = None,
-    loss: Loss | None = None,
-    classes: Any = None,
-    delta: float = 0.05,
-    bound: str = "ddwub",
-    prior: Any = None,
-    random_state: int = 0,
-) -> Certificate:
-    """Select the candidate whose predictions score best, and bound its true score or risk.
-
-    Parameters
-    ----------
-    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The held-out targets. Rows are matched to the predictions by position.
-    predictions : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
-        A column per candidate: labels, numbers, or the last class's probability or score. Where a
-        candidate needs several columns, map each name to its array.
-    scoring : str or scorer, optional
-        A scikit-learn score that can be certified, by name or from
-        :func:`~sklearn.metrics.make_scorer`. By default accuracy.
-    loss : Loss, optional
-        A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
-    classes : array-like of shape (n_classes,), optional
-        Every class, sorted. By default those in `y_true`, and the certificate assumes that there
-        are no others where that matters.
-    delta, bound, prior, random_state
-        As for :func:`certify`.
-
-    Returns
-    -------
-    Certificate
-        The selected candidate and its bounds.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn_ddwub import certify_predictions
-    >>> x = np.linspace(0, 1, 1000)
-    >>> predictions = {"eager": x > 0.6, "careful": x > 0.72}
-    >>> certificate = certify_predictions(x > 0.7, predictions, scoring="f1")
-    >>> certificate.best_name, round(certificate.score_lower_bound, 3)
-    ('careful', 0.947)
-    """
-    keys, responses = read_predictions(predictions)
-    target, classes = _target_of(y_true, scoring, loss, classes)
-    rule, weights = _check_request(target.kind, keys, delta, bound, prior)
-    truth = target.prepare(y_true)
-    measurements = [
-        _measure(target, truth, key, response, classes)
-        for key, response in zip(keys, responses, strict=True)
-    ]
-    return issue_certificate(
-        target,
-        truth,
-        dict(enumerate(measurements)),
-        best_index=_select(measurements, weights, delta),
-        names=_names(keys),
-        rule=rule,
-        prior=weights,
-        delta=delta,
-        bound=bound,
-        random_state=random_state,
-        fingerprint=hashlib.sha256(str(truth.tolist()).encode()).hexdigest(),
-    )
-
-
-def _check_request(
-    kind: Kind, keys: Sequence[Any], delta: Any, bound: Any, prior: Any
-) -> tuple[Rule, Floats | None]:
-    rule: Rule = "least-loss" if prior is None else "prior"
-    checked_delta(delta)
-    check_bound(bound, kind, rule)
-    return rule, None if prior is None else checked_prior(prior, len(keys), keys)
-
-
-def _select(measurements: Sequence[Measurement], weights: Floats | None, delta: float) -> int:
-    if weights is None:
-        return int(np.argmin([measurement.risk for measurement in measurements]))
-    return min(
-        np.flatnonzero(weights).tolist(),
-        key=lambda j: measurements[j].upper_limit(delta * float(weights[j])),
     )
 
 
@@ -239,7 +149,7 @@ def _evidence_of_means(
     # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
     cheapest = "kl" if limit == "gaffke" and weights is None else limit
     measurements = [measure(j, cheapest) for j in range(len(table.keys))]
-    winner = _select(measurements, weights, delta)
+    winner = select(measurements, weights, delta)
     measurements[winner] = measure(winner, limit)
     weight = 1.0 if weights is None else float(weights[winner])
     return Evidence("means", keep_winner(measurements, winner, "means"), winner, rule, weight)
@@ -254,7 +164,7 @@ def _issue(evidence: Evidence, keys: Sequence[Any], n_samples: int, **options: A
         loss="error rate" if is_rate else f"mean loss (from {low:g} to {high:g})",
         is_rate=is_rate,
         n_samples=n_samples,
-        names=_names(keys),
+        names=candidate_names(keys),
         scored=tuple(range(len(keys))),
         score="accuracy" if is_rate else None,
         remarks=_likely_mistakes(evidence, n_samples, halfway=(low + high) / 2),
@@ -275,54 +185,3 @@ def _likely_mistakes(evidence: Evidence, n_samples: int, halfway: float) -> tupl
             "candidate must be a column."
         )
     return tuple(remarks)
-
-
-def _names(keys: Sequence[Any]) -> tuple[str, ...]:
-    return tuple(f"candidate {key}" if isinstance(key, int) else str(key) for key in keys)
-
-
-def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
-    """Return what to certify, and the classes that columns of scores are for."""
-    labels = as_values(y_true, "y_true")
-    if classes is None and labels.ndim == 2:
-        classes = [np.unique(column) for column in labels.T]
-    elif classes is None:
-        classes = np.unique(labels)
-        classes = np.array([0, 1]) if set(classes[:3].tolist()) <= {0, 1} else classes
-    elif list(classes) != sorted(set(classes)):
-        raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
-    scorer = get_scorer(scoring)
-    target = choose_target(
-        loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
-    )
-    if target is None or not target.is_the_score:
-        problem = "is not what `loss` measures" if loss else "cannot be certified on these classes"
-        raise ValueError(
-            f"scoring={scoring!r} {problem}. Pass one of: a loss from sklearn_ddwub.losses; "
-            "accuracy, top-k or balanced accuracy; precision, recall, F1 or Jaccard (binary or "
-            "macro); binary ROC AUC; the Brier score. If y_true lacks a class, pass classes."
-        )
-    return target, classes
-
-
-def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any) -> Measurement:
-    try:
-        values = as_values(response, "the prediction")
-        if len(values) != len(truth):
-            raise ValueError(
-                f"there are {len(values)} predictions for {len(truth)} rows. Each candidate must "
-                "be a column."
-            )
-        if target.criterion.compares_labels and (_has_fractions(values) or _has_fractions(truth)):
-            raise ValueError(
-                f"the {target.criterion.name} compares labels, but there are fractions. For "
-                "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
-                "a loss, such as SquaredError(cap=...)."
-            )
-        return target.measure(truth, values, method=target.response_methods[0], classes=classes)
-    except ValueError as error:
-        raise ValueError(f"Candidate {key!r}: {error}") from error
-
-
-def _has_fractions(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())

@@ -15,6 +15,7 @@ _BOX = (
     "max-width:52em;border:1px solid #8886;border-left:4px solid #2a7ab0;border-radius:4px;"
     "padding:.2em 1em .6em;line-height:1.45;overflow-wrap:anywhere"
 )
+_TABLE = "margin:.4em 0;table-layout:auto;font:inherit;color:inherit"
 _CELL = "text-align:left;vertical-align:top;padding:.15em 1em .15em 0"
 
 
@@ -25,6 +26,7 @@ def as_text(summary: Summary) -> str:
             summary.claim,
             summary.selection,
             *summary.remarks,
+            f"Method: {summary.method}.",
             f"Assumptions: {' '.join(summary.assumptions)}",
             *(f"Note: {note}" for note in summary.notes),
         ]
@@ -64,7 +66,7 @@ def as_html(summary: Summary) -> str:
             f'<td style="{_CELL}">{escape(text)}</td></tr>'
             for label, text in rows
         )
-        return f'<table style="margin:.4em 0;table-layout:auto">{cells}</table>'
+        return f'<table style="{_TABLE}">{cells}</table>'
 
     def folded(title: str, body: str) -> str:
         return f'<details><summary style="cursor:pointer">{title}</summary>{body}</details>'

@@ -16,6 +16,11 @@ from ._evidence import pack_rows
 _CELLS_PER_BLOCK = 2**20
 
 
+def candidate_names(keys: Sequence[Any]) -> tuple[str, ...]:
+    """Return the names that a certificate prints."""
+    return tuple(f"candidate {key}" if isinstance(key, int) else str(key) for key in keys)
+
+
 def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.int64], int]:
     """Return the candidates' keys, their error counts and the number of rows."""
     if not (

@@ -106,6 +106,15 @@ def least_risk_bound(evidence: Evidence, delta: float) -> float:
     return evidence.least.lower_limit(delta)
 
 
+def simultaneous_intervals(evidence: Evidence, delta: float) -> list[tuple[float, float]]:
+    """Return an interval for each scored candidate's risk; all hold at once at level `delta`."""
+    level = delta / (2 * evidence.n_finalists)
+    # The winner too is taken as a rival, since the limit must not depend on who won.
+    measurements = [measurement.as_rival() for measurement in evidence.measurements]
+    ends = {each: (each.lower_limit(level), each.upper_limit(level)) for each in set(measurements)}
+    return [ends[measurement] for measurement in measurements]
+
+
 def _compute(way: str, evidence: Evidence, delta: float) -> UpperBound:
     if way == "replay":
         return _replay(evidence, delta)

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
 from ._record import Record
+from ._request import check_bound, checked_delta
 from ._summary import claim
 
 FORMAT = "sklearn-ddwub certificate"
@@ -26,8 +27,8 @@ _MEASUREMENTS: dict[str, type] = {
     "misranked-pairs": MisrankedPairs,
 }
 _TAGS = {cls: tag for tag, cls in _MEASUREMENTS.items()}
-# Written for readers of the file; a loaded certificate derives them again.
-_DERIVED = ("best_name", "best_index", "n_candidates", "score_lower_bound", "method")
+# Written for readers of the file. A loaded certificate derives them again, and they must agree.
+_DERIVED = ("best_name", "best_index", "n_candidates")
 
 
 def dump(record: Record) -> str:
@@ -37,6 +38,7 @@ def dump(record: Record) -> str:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "claim": claim(record),
+        "method": record.method,
         **{name: getattr(record, name) for name in _DERIVED},
         "bounds": dict(content.pop("compared")),
         "versions": dict(content.pop("versions")),
@@ -67,7 +69,9 @@ def load(text: str | bytes) -> dict[str, Any]:
         pairs = {"compared": document["bounds"], "versions": document["versions"]}
         content = document | {key: list(map(list, value.items())) for key, value in pairs.items()}
         record = _decode(Record, content, "certificate")
-        for name in ("best_name", "best_index", "n_candidates"):
+        checked_delta(record.delta)
+        check_bound(record.bound, record.evidence.kind, record.evidence.rule)
+        for name in _DERIVED:
             if document[name] != getattr(record, name):
                 raise ValueError(f"{name} does not agree with the evidence")
     except KeyError as error:
@@ -86,6 +90,8 @@ def load(text: str | bytes) -> dict[str, Any]:
 
 def _encode(value: Any) -> Any:
     if isinstance(value, bytes):
+        if len(value) > MAX_UNPACKED_BYTES:
+            raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
         return base64.b64encode(zlib.compress(value)).decode() if value else ""
     if isinstance(value, tuple):
         return [_encode(item) for item in value]

@@ -7,6 +7,8 @@ from ._record import Record
 from ._rounding import DOWN, NEAREST, UP, confidence, number
 
 _LONGEST_NAME = 200
+_HAVE_THEIR_OWN_LIMIT = ("ddwub-gibbs", "csdb", "csdb-ddwub")
+_LIMITS = {"gaffke": "Gaffke's limit", "kl": "the kl limit", "hoeffding": "Hoeffding's limit"}
 _RULES = {
     "least-loss": "for the least held-out loss",
     "other": "by a rule other than the least held-out loss",
@@ -21,6 +23,7 @@ class Summary:
 
     claim: str
     selection: str
+    method: str
     remarks: tuple[str, ...]
     facts: tuple[tuple[str, str], ...]
     comparison: tuple[tuple[str, str], ...]
@@ -34,6 +37,7 @@ def summarise(record: Record) -> Summary:
     return Summary(
         claim=claim(record),
         selection=_selection(record),
+        method=_method(record),
         remarks=(*_baseline(record), *record.remarks),
         facts=_facts(record),
         comparison=tuple((name, shown(record, value, UP)) for name, value in record.compared),
@@ -89,7 +93,9 @@ def _selection(record: Record) -> str:
         among = _count(record.n_candidates, "candidate")
         if evidence.n_set_aside and evidence.rule != "preselected":
             among += f" ({_count(evidence.n_finalists, 'finalist')})"
-        chosen = f"Out of {among}, {name} was selected {_RULES[evidence.rule]}."
+        by_score = record.metric and evidence.rule == "least-loss"
+        rule = f"for the best held-out {record.metric}" if by_score else _RULES[evidence.rule]
+        chosen = f"Out of {among}, {name} was selected {rule}."
 
     held_out, observed = _held_out(record), shown(record, record.empirical_risk)
     selected = evidence.selected
@@ -116,9 +122,6 @@ def _baseline(record: Record) -> tuple[str, ...]:
 def _facts(record: Record) -> tuple[tuple[str, str], ...]:
     evidence = record.evidence
     one_sided = f"one-sided, {confidence(record.delta)}"
-    method = f"{record.bound}: {record.method}"
-    if isinstance(evidence.selected, MeanLoss) and record.bound in _USE_THE_LOSS_S_LIMIT:
-        method += f"; {_LIMITS[evidence.selected.limit]}"
     price = number(record.effective_candidates, NEAREST, percent=False, digits=3)
     facts = {
         "Selected model": record.best_name,
@@ -126,7 +129,7 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
         "Held-out loss": shown(record, record.empirical_risk),
         "Upper bound": f"{shown(record, record.risk_upper_bound, UP)} ({one_sided})",
         "Lower bound": f"{shown(record, record.risk_lower_bound, DOWN)} ({one_sided})",
-        "Method": method,
+        "Method": _method(record),
         "Candidates": f"{record.n_candidates:,} (effectively {price})",
         "Hold-out": _held_out(record),
         "Fingerprint": record.fingerprint,
@@ -136,8 +139,11 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
     return tuple((label, text) for label, text in facts.items() if text)
 
 
-_USE_THE_LOSS_S_LIMIT = ("ddwub", "ddwub-counts", "ub", "bonferroni")
-_LIMITS = {"gaffke": "Gaffke's limit", "kl": "the kl limit", "hoeffding": "Hoeffding's limit"}
+def _method(record: Record) -> str:
+    selected = record.evidence.selected
+    if isinstance(selected, MeanLoss) and record.bound not in _HAVE_THEIR_OWN_LIMIT:
+        return f"{record.bound} ({record.method}), with {_LIMITS[selected.limit]}"
+    return f"{record.bound} ({record.method})"
 
 
 def _held_out(record: Record) -> str:

@@ -66,7 +66,7 @@ class Loss(Criterion):
     >>> from sklearn_ddwub.losses import AbsoluteError
     >>> loss = AbsoluteError(cap=2)
     >>> loss.name, loss.loss_range
-    ('mean absolute error capped at 2', (0.0, 2.0))
+    ('mean capped absolute error (cap 2)', (0.0, 2.0))
     """
 
     kind: ClassVar[Kind] = "means"
@@ -134,6 +134,10 @@ class CappedLoss(Loss):
         if self.cap is None:
             raise ValueError(self._missing_cap)
         return (0.0, float(self.cap))
+
+    @property
+    def _cap_text(self) -> str:
+        return "cap not yet set" if self.cap is None else f"cap {self.cap:.7g}"
 
     @property
     def _missing_cap(self) -> str:

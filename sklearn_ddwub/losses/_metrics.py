@@ -108,6 +108,11 @@ class MeanRatio(Metric):
             true, said = truth[:, self.labels] == 1, predicted[:, self.labels] == 1
             return [marks.sum(axis=0) for marks in (true & said, true, said)]
         true, said = positions(truth, self.labels), positions(predicted, self.labels)
+        if self.absent == "not seen" and (said < 0).any():
+            raise ValueError(
+                f"The predicted label {predicted[said < 0].tolist()[0]!r} is not a known class, "
+                f"and would count as one more in {self.score_name}. List every class beforehand."
+            )
         return [
             np.bincount(codes + 1, minlength=len(self.labels) + 1)[1:]
             for codes in (true[true == said], true, said)

@@ -149,7 +149,7 @@ class LogLoss(_ClassScoreLoss, CappedLoss):
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
-        return f"mean log loss capped at {self.cap:.6g}"
+        return f"mean capped log loss ({self._cap_text})"
 
     def _values(self, truth: Array, response: Any, classes: Any) -> Array:
         _, own = _probabilities(truth, response, classes)

@@ -47,10 +47,6 @@ class CappedError(_ResidualLoss, CappedLoss):
     def _of_distances(self, distances: Array) -> Array:
         return np.minimum(distances**self._power, self.loss_range[1])
 
-    @property
-    def _cap_text(self) -> str:
-        return "the training targets' range" if self.cap is None else f"{self.cap:.6g}"
-
 
 @dataclass(frozen=True)
 class AbsoluteError(CappedError):
@@ -76,7 +72,7 @@ class AbsoluteError(CappedError):
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
-        return f"mean absolute error capped at {self._cap_text}"
+        return f"mean capped absolute error ({self._cap_text})"
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         order = truth.argsort(axis=0)
@@ -113,9 +109,7 @@ class SquaredError(CappedError):
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
-        if self.root:
-            return f"root of the mean of squared errors capped at {self._cap_text}"
-        return f"mean of squared errors capped at {self._cap_text}"
+        return f"{'root ' if self.root else ''}mean capped squared error ({self._cap_text})"
 
     def _measure(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None

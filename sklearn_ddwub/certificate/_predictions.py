@@ -1,0 +1,133 @@
+"""Certificates without an estimator: from predictions."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from ..losses import Loss
+from ..losses._arrays import Array, as_values
+from ..losses._measurements import Measurement
+from ..losses._target import Target, choose_target
+from ._certificate import Certificate
+from ._choice import rule_and_weights, select
+from ._inputs import candidate_names, read_predictions
+from ._issue import issue_certificate
+
+
+def certify_predictions(
+    y_true: Any,
+    predictions: Any,
+    *,
+    scoring: Any = None,
+    loss: Loss | None = None,
+    classes: Any = None,
+    delta: float = 0.05,
+    bound: str = "ddwub",
+    prior: Any = None,
+    random_state: int = 0,
+) -> Certificate:
+    """Select the candidate whose predictions score best, and bound its true score or risk.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The held-out targets. Rows are matched to the predictions by position.
+    predictions : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
+        A column per candidate: labels, numbers, or the last class's probability or score. Where a
+        candidate needs several columns, map each name to its array.
+    scoring : str or scorer, optional
+        A scikit-learn score that can be certified, by name or from
+        :func:`~sklearn.metrics.make_scorer`. By default accuracy.
+    loss : Loss, optional
+        A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
+    classes : array-like of shape (n_classes,), optional
+        Every class, sorted. By default those in `y_true`, and the certificate assumes that there
+        are no others where that matters.
+    delta, bound, prior, random_state
+        As for :func:`certify`.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub import certify_predictions
+    >>> x = np.linspace(0, 1, 1000)
+    >>> predictions = {"eager": x > 0.6, "careful": x > 0.72}
+    >>> certificate = certify_predictions(x > 0.7, predictions, scoring="f1")
+    >>> certificate.best_name, round(certificate.score_lower_bound, 3)
+    ('careful', 0.947)
+    """
+    keys, responses = read_predictions(predictions)
+    target, classes = _target_of(y_true, scoring, loss, classes)
+    rule, weights = rule_and_weights(target.kind, keys, delta, bound, prior)
+    truth = target.prepare(y_true)
+    measurements = [
+        _measure(target, truth, key, response, classes)
+        for key, response in zip(keys, responses, strict=True)
+    ]
+    return issue_certificate(
+        target,
+        truth,
+        dict(enumerate(measurements)),
+        best_index=select(measurements, weights, delta),
+        names=candidate_names(keys),
+        rule=rule,
+        prior=weights,
+        delta=delta,
+        bound=bound,
+        random_state=random_state,
+        fingerprint=hashlib.sha256(str(truth.tolist()).encode()).hexdigest(),
+    )
+
+
+def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
+    """Return what to certify, and the classes that columns of scores are for."""
+    labels = as_values(y_true, "y_true")
+    if classes is None and labels.ndim == 2:
+        classes = [np.unique(column) for column in labels.T]
+    elif classes is None:
+        classes = np.unique(labels)
+        classes = np.array([0, 1]) if set(classes[:3].tolist()) <= {0, 1} else classes
+    elif list(classes) != sorted(set(classes)):
+        raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
+    scorer = get_scorer(scoring)
+    target = choose_target(
+        loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
+    )
+    if target is None or not target.is_the_score:
+        problem = "is not what `loss` measures" if loss else "cannot be certified on these classes"
+        raise ValueError(
+            f"scoring={scoring!r} {problem}. Pass one of: a loss from sklearn_ddwub.losses; "
+            "accuracy, top-k or balanced accuracy; precision, recall, F1 or Jaccard (binary or "
+            "macro); binary ROC AUC; the Brier score. If y_true lacks a class, pass classes."
+        )
+    return target, classes
+
+
+def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any) -> Measurement:
+    try:
+        values = as_values(response, "the prediction")
+        if len(values) != len(truth):
+            raise ValueError(
+                f"there are {len(values)} predictions for {len(truth)} rows. Each candidate must "
+                "be a column."
+            )
+        if target.criterion.compares_labels and (_has_fractions(values) or _has_fractions(truth)):
+            raise ValueError(
+                f"the {target.criterion.name} compares labels, but there are fractions. For "
+                "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
+                "a loss, such as SquaredError(cap=...)."
+            )
+        return target.measure(truth, values, method=target.response_methods[0], classes=classes)
+    except ValueError as error:
+        raise ValueError(f"Candidate {key!r}: {error}") from error
+
+
+def _has_fractions(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())

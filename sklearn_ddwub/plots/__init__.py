@@ -1,0 +1,7 @@
+"""Plots of certificates. They need matplotlib: ``pip install "sklearn-ddwub[plot]"``."""
+
+from ._comparison import BoundComparisonDisplay
+from ._holdout import HoldoutSizeDisplay
+from ._ranking import CandidateRankingDisplay
+
+__all__ = ["BoundComparisonDisplay", "CandidateRankingDisplay", "HoldoutSizeDisplay"]

@@ -1,0 +1,128 @@
+import base64
+import copy
+import json
+import pickle
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.metrics import get_scorer
+
+from sklearn_ddwub import Certificate, certify, certify_predictions
+from sklearn_ddwub.certificate import _storage
+from sklearn_ddwub.losses import CostMatrix
+from sklearn_ddwub.losses._target import choose_target
+
+SAVED = Path(__file__).parent / "format_1"
+WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
+
+
+@pytest.mark.parametrize("name", ["rows", "counts", "prior", "means", "ratios", "pooled", "auc"])
+def test_files_of_format_1_still_verify(name):
+    text = (SAVED / f"{name}.json").read_text()
+    found, stored = Certificate.from_json(text).verify(), json.loads(text)
+    assert (found.bounds, found.best_name) == (stored["bounds"], stored["best_name"])
+
+
+def edited(change, **options):
+    document = json.loads(certify(WRONG, **options).to_json())
+    change(document)
+    return json.dumps(document)
+
+
+def packed(data):
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(risk_upper_bound=d["risk_upper_bound"] - 2e-9), "risk_upper_bound"),
+        (lambda d: d.update(risk_lower_bound=0.0), "risk_lower_bound"),
+        (lambda d: d.update(empirical_risk=0.0), "empirical_risk"),
+        (lambda d: d.update(effective_candidates=1.0), "effective_candidates"),
+        (lambda d: d.update(delta=0.01), "risk_upper_bound"),
+        (lambda d: d["bounds"].update(csdb=0.1), "csdb"),
+        (lambda d: d["bounds"].pop("ub"), "ub"),
+        (lambda d: d["evidence"].update(random_state=1), "risk_upper_bound"),
+        (lambda d: d["evidence"].update(rows=packed(bytes(300))), "stored losses"),
+        (lambda d: d["evidence"]["measurements"][0].update(total=200), "stored losses"),
+    ],
+)
+def test_verify_finds_an_edited_number(change, message):
+    found = Certificate.from_json(edited(change))
+    with pytest.raises(ValueError, match=message):
+        found.verify()
+
+
+def test_verify_checks_a_total_against_the_histogram():
+    text = edited(lambda d: d["evidence"]["measurements"][1].update(total=3.0), loss_range=(0, 1))
+    with pytest.raises(ValueError, match="stored losses"):
+        Certificate.from_json(text).verify()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(format_version=2), "version 2.*Upgrade"),
+        (lambda d: d.pop("format"), "not a certificate"),
+        (lambda d: d.pop("evidence"), "damaged: 'evidence' is missing"),
+        (lambda d: d.update(delta="0.05"), "damaged: delta cannot be"),
+        (lambda d: d.update(risk_upper_bound=float("nan")), "damaged"),
+        (lambda d: d.update(bounds=[1]), "damaged"),
+        (lambda d: d.update(bound="best"), "damaged: bound must be"),
+        (lambda d: d.update(n_samples=3000), "damaged: n_samples"),
+        (lambda d: d.update(n_candidates=1), "damaged: n_candidates"),
+        (lambda d: d.update(names=["a"]), "damaged: The names"),
+        (lambda d: d["evidence"].update(winner=0), "damaged: The rule"),
+        (lambda d: d["evidence"].update(kind="means"), "damaged: The measurements"),
+        (lambda d: d["evidence"].update(rows=d["evidence"]["rows"][:-8]), "damaged.*cut short"),
+        (lambda d: d["evidence"].update(rows="not base64!"), "damaged"),
+        (lambda d: d["evidence"]["measurements"][0].update(type="os.system"), "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused_by_name(change, message):
+    with pytest.raises(ValueError, match=message):
+        Certificate.from_json(edited(change)).verify()
+
+
+@pytest.mark.parametrize(
+    "text", ["certificate.json", certify(WRONG).to_json()[:-20], b"\xff\xfe\0"]
+)
+def test_text_that_is_not_json_is_refused(text):
+    with pytest.raises(ValueError, match="not JSON"):
+        Certificate.from_json(text)
+
+
+def test_evidence_past_the_size_limit_is_neither_written_nor_read(monkeypatch):
+    found = certify(WRONG)
+    text = found.to_json()
+    monkeypatch.setattr(_storage, "MAX_UNPACKED_BYTES", 100)
+    for call in (found.to_json, lambda: Certificate.from_json(text)):
+        with pytest.raises(ValueError, match="exceed 100 bytes"):
+            call()
+
+
+def through_skops(value):
+    data = skops.io.dumps(value)
+    needed = skops.io.get_untrusted_types(data=data)
+    assert all(name.startswith("sklearn_ddwub.") for name in needed)
+    return skops.io.loads(data, trusted=needed)
+
+
+@pytest.mark.parametrize(
+    "round_trip", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value)), through_skops]
+)
+@pytest.mark.parametrize(
+    "option",
+    [{}, *({"scoring": name} for name in ("recall", "f1_macro", "roc_auc", "neg_brier_score"))],
+)
+def test_certificates_and_targets_survive_copying(round_trip, option):
+    found = certify_predictions(WRONG[:, 0], WRONG, **option)
+    assert round_trip(found).verify() == found
+    for loss in (None, CostMatrix([[0, 1], [2, 0]])):
+        scorer = get_scorer(option.get("scoring"))
+        target = choose_target(loss=loss, scorer=scorer, task="classifier", y_train=WRONG[:, 0])
+        assert round_trip(target) == target
