@@ -20,7 +20,8 @@ def _check_model_is_kept(search: Any, name: str) -> None:
     if not search.refit:
         raise AttributeError(
             f"This {type(search).__name__} instance was initialized with `refit=False`. {name} is "
-            "available only when the selected model is kept: set refit=True."
+            "available only after refitting on the best parameters, which here means keeping "
+            "the selected model: set refit=True."
         )
 
 
@@ -112,6 +113,8 @@ class SelectedModelMixin(MetaEstimatorMixin, BaseEstimator):
         return score[self.refit] if self.multimetric_ and not several else score
 
     def _templates(self) -> list[Any]:
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            return [self.estimator]
         return [family.estimator for family in list_families(self.estimator, None)]
 
     def _model_input(self, X: Any) -> Any:
@@ -134,6 +137,7 @@ class SelectedModelMixin(MetaEstimatorMixin, BaseEstimator):
         tags.estimator_type = first.estimator_type
         tags.classifier_tags = deepcopy(first.classifier_tags)
         tags.regressor_tags = deepcopy(first.regressor_tags)
+        tags.target_tags.multi_output = first.target_tags.multi_output
         tags.input_tags.pairwise = first.input_tags.pairwise
         tags.input_tags.sparse = all(each.input_tags.sparse for each in (first, *others))
         tags.input_tags.allow_nan = all(each.input_tags.allow_nan for each in (first, *others))

@@ -2,14 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from html import escape
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._delegation import SelectedModelMixin
-from ._search.results import warn_of_failures
+from ._search.failures import warn_of_failures
 from ._selection.attributes import fitted_attributes
 from ._selection.certification import audit, certify_outcome, objections_to
 from ._selection.contest import hold_contest
@@ -193,7 +197,7 @@ class DDWUBSelector(SelectedModelMixin):
             delattr(self, stale)
         vars(self).update(fitted_attributes(problem, outcome, self.refit))
         self._certificate, self._objections = certificate, objections
-        warn_of_failures(outcome.trials, len(problem.candidates))
+        warn_of_failures(outcome.trials)
         return self
 
     @property
@@ -228,6 +232,19 @@ class DDWUBSelector(SelectedModelMixin):
                 f"supported metric. Read risk_upper_bound_, which is for {self.certificate_.loss}."
             )
         return bound
+
+    @available_if(lambda _: get_config()["display"] == "diagram")
+    def _repr_html_(self) -> str:
+        """Draw the selected model and its certificate, or before that the search."""
+        if not hasattr(self, "best_estimator_"):
+            return str(estimator_html_repr(self))
+        claim = self._certificate._repr_html_() if self._certificate else None
+        claim = claim or f"<p>{escape(_explain(self._objections))}</p>"
+        return f"{claim}{estimator_html_repr(self.best_estimator_)}"
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        drawn = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **drawn}
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe where the keyword arguments of `fit` and `score` go.

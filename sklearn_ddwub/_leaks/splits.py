@@ -17,7 +17,7 @@ def audit_layout(findings: Findings, layout: Layout, groups: Indices | None) -> 
             "shuffled `cv`."
         )
     if layout.stratified:
-        findings.approximate.append("the held-out rows were stratified, so they are not i.i.d.")
+        findings.approximate.append("the stratified `cv` looked at the labels of the held-out rows")
     if not layout.chosen_by_user:
         return
     findings.assumptions.append(

@@ -33,18 +33,22 @@ class Fitted:
     fit_time: float
     finish: Callable[[], Any]
     shortcut: Callable[[str], Any] | None = None
-    responses: dict[tuple[str, bool], Any] = field(default_factory=dict)
+    responses: dict[str, Any] = field(default_factory=dict)
 
-    def respond(self, method: str, *, on_train: bool = False) -> Any:
-        """Call a method such as ``predict`` on the test rows or the training rows."""
-        key = (method, on_train)
-        if key not in self.responses:
-            if self.shortcut and not on_train:
-                self.responses[key] = self.shortcut(method)
-            else:
-                rows = self.fold.train if on_train else self.fold.test
-                self.responses[key] = getattr(self.predictor, method)(copy_rows(rows.X))
-        return self.responses[key]
+    def respond(self, method: str) -> Any:
+        """Call a method such as ``predict`` on the test rows."""
+        if method not in self.responses:
+            self.responses[method] = (
+                self.shortcut(method)
+                if self.shortcut
+                else getattr(self.predictor, method)(copy_rows(self.fold.test.X))
+            )
+        return self.responses[method]
+
+    def tested_on(self, rows: Rows) -> "Fitted":
+        """Face the whole model with other rows, given as they were before any pipeline step."""
+        model = self.finish()
+        return Fitted(model, Fold(rows, rows), self.fit_time, Ready(model))
 
 
 def fit_on(estimator: Any, rows: Rows) -> float:

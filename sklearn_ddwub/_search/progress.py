@@ -9,6 +9,11 @@ from .trials import Trial
 _SECONDS_BETWEEN_LINES = 30
 
 
+def _scores(trial: Trial, metric: str) -> str:
+    test, train = trial.test_scores[metric], trial.train_scores.get(metric)
+    return f"{test:.4g}" if train is None else f"(train={train:.4g}, test={test:.4g})"
+
+
 class Progress:
     """Reports trials as they end. Silent at ``verbose=0``."""
 
@@ -23,12 +28,13 @@ class Progress:
             # `disable=None` switches the bar off where the output is not a screen.
             self.bar = tqdm(total=total, desc=title, unit="fit", file=sys.stdout, disable=None)
 
-    def report(self, trial: Trial, name: str, risk: float) -> None:
+    def report(self, trial: Trial, name: str, risk: float, *, scored: bool) -> None:
         """Count a trial. ``risk`` is its candidate's, and infinite until that is known."""
         self.best = min(self.best, risk)
         if self.verbose > 1:
-            scores = ", ".join(f"{key}={score:.4g}" for key, score in trial.test_scores.items())
-            outcome = f"failed: {trial.failure.reason}" if trial.failure else scores
+            figures = [f"{key}={_scores(trial, key)}" for key in trial.test_scores if scored]
+            figures += [f"risk={risk:.4g}"] if risk < inf else []
+            outcome = f"failed: {trial.failure.reason}" if trial.failure else ", ".join(figures)
             seconds = trial.fit_time + trial.score_time
             self.bar.write(f"{name}: {outcome} ({seconds:.2f} s)", file=sys.stdout)
         self._advance()

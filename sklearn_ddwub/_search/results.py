@@ -1,29 +1,16 @@
-"""Lay trials out as ``cv_results_``, and tell the user of those that failed."""
+"""Lay trials out as ``cv_results_``."""
 
-import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
-from sklearn.exceptions import FitFailedWarning
 
 from .candidates import Candidate
+from .failures import failure_reasons
 from .trials import Trial
-
-_MAX_REASONS = 10
-
-
-def failure_reasons(trials: Sequence[dict[int, Trial]]) -> dict[int, str]:
-    """Give the reason for each failed candidate's first failure."""
-    return {
-        index: trial.failure.reason
-        for of_split in reversed(trials)
-        for index, trial in sorted(of_split.items())
-        if trial.failure
-    }
 
 
 def metric_names(trials: Sequence[dict[int, Trial]]) -> list[str]:
@@ -94,42 +81,3 @@ def _param_columns(candidates: list[Candidate]) -> dict[str, Any]:
             data[index], mask[index] = value, False
         columns[f"param_{name}"] = np.ma.MaskedArray(data, mask=mask)
     return columns
-
-
-def _grouped(reasons: Iterable[str]) -> str:
-    counts = Counter(reasons)
-    lines = [f"- {count} × {reason}" for reason, count in counts.most_common(_MAX_REASONS)]
-    if len(counts) > _MAX_REASONS:
-        lines.append(f"- and {len(counts) - _MAX_REASONS} other errors")
-    return "\n".join(lines)
-
-
-def raise_if_all_failed(trials: Sequence[dict[int, Trial]], entrants: Sequence[int]) -> None:
-    """Stop a search whose last stage has left no candidate standing."""
-    reasons = failure_reasons(trials)
-    if all(index in reasons for index in entrants):
-        raise ValueError(
-            f"All the {len(entrants)} candidates failed. Set error_score='raise' to see a "
-            f"traceback. Their errors:\n{_grouped(reasons.values())}"
-        )
-
-
-def warn_of_failures(trials: Sequence[dict[int, Trial]], n_candidates: int) -> None:
-    """Warn once of failed candidates, and once of scores that could not be computed."""
-    if reasons := failure_reasons(trials):
-        warnings.warn(
-            f"{len(reasons)} of {n_candidates} candidates failed and cannot be selected; "
-            "cv_results_['failure'] says which. Set error_score='raise' to see a traceback. "
-            f"Their errors:\n{_grouped(reasons.values())}",
-            FitFailedWarning,
-            stacklevel=3,
-        )
-    mishaps = [
-        f"{name}: {reason}"
-        for of_split in trials
-        for trial in of_split.values()
-        for name, reason in trial.mishaps.items()
-        if not trial.failure
-    ]
-    if mishaps:
-        warnings.warn(f"Scoring failed for some fits:\n{_grouped(mishaps)}", stacklevel=3)

@@ -82,7 +82,7 @@ class Scoring:
         """Give each metric as a scorer that a user can call."""
         return {name: check_scoring(estimator, s) for name, s in self.scorers.items()}
 
-    def compute(self, name: str, fitted: Fitted, rows: Rows, *, on_train: bool) -> Any:
+    def compute(self, name: str, fitted: Fitted, rows: Rows) -> Any:
         """Call one scorer. ``rows`` has the features as they were before any pipeline step."""
         scorer, params = self.scorers[name], rows.score_params.get(name, {})
         metric = None
@@ -92,10 +92,10 @@ class Scoring:
             elif name in self.accuracy_names:
                 metric = accuracy_score
         if metric:
-            return _apply(metric, rows, fitted.respond("predict", on_train=on_train))
+            return _apply(metric, rows, fitted.respond("predict"))
         y = () if rows.y is None else (copy_rows(rows.y),)
         if is_made_scorer(scorer):
-            score = partial(scorer, _Recording(fitted, on_train), rows.X, *y)
+            score = partial(scorer, _Recording(fitted), rows.X, *y)
             try:
                 return score(**params)
             except TypeError as error:  # such a scorer does not tell what its metric takes
@@ -144,9 +144,8 @@ def as_numbers(name: str, result: Any) -> dict[str, float]:
 class _Recording:
     """Stands in for a model before a scorer, playing back its predictions."""
 
-    def __init__(self, fitted: Fitted, on_train: bool) -> None:
+    def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
-        self._on_train = on_train
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self._fitted.predictor)
@@ -157,7 +156,7 @@ class _Recording:
             return attribute
 
         def play_back(X: Any) -> Any:
-            return copy_rows(self._fitted.respond(name, on_train=self._on_train))
+            return copy_rows(self._fitted.respond(name))
 
         play_back.__name__ = name  # scorers look at it to pick the positive class's column
         return play_back

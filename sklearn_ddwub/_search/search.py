@@ -74,7 +74,9 @@ class Search:
                 if self.verbose:
                     name = self.candidates[trial.index].name
                     fold = "" if trial.split == self.holdout else f", fold {trial.split + 1}"
-                    self.progress.report(trial, name + fold, risk_of(trial.index))
+                    # A finalist's scores are those of its folds, as in `cv_results_`.
+                    scored = bool(fold) or not self.holdout
+                    self.progress.report(trial, name + fold, risk_of(trial.index), scored=scored)
 
     def model(self, index: int) -> Any:
         """Give the very model that was scored on the held-out rows."""

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import KFold, PredefinedSplit, check_cv
 from sklearn.utils import check_random_state
 
 from .rows import Indices, Rows, Split, count_rows, take_rows
@@ -47,6 +48,7 @@ def plan_splits(
 
     splitter = check_cv(cv, rows.y, classifier=classifier)
     n_splits = splitter.get_n_splits(rows.X, rows.y, **split_params)
+    stratified = "Stratified" in type(splitter).__name__
     if n_splits == 0:
         raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
     if n_splits == 1:
@@ -55,20 +57,31 @@ def plan_splits(
                 "A `cv` with one split and `X_holdout` both name the held-out rows. Give one."
             )
         (only,) = _checked(_splits(splitter, rows, split_params), n_splits)
-        return Layout(only, chosen_by_user=True, stratified="Stratified" in type(cv).__name__)
+        return Layout(only, chosen_by_user=True, stratified=stratified)
 
-    direction = _time_direction(deepcopy(splitter), rows, split_params)
+    # scikit-learn's splitters can be asked twice; one of the user's may answer only once.
+    names_rows = isinstance(cv, PredefinedSplit | Iterable)
+    repeatable = not names_rows and type(splitter).__module__ == KFold.__module__
+    on_all_rows: Iterable[Split] = _splits(
+        deepcopy(splitter) if repeatable else splitter, rows, split_params
+    )
+    if not repeatable:
+        on_all_rows = _checked(on_all_rows, n_splits)
+    direction = _time_direction(on_all_rows)
     if given:
         outer = given
     elif direction:
         outer = _cut(everything[::-direction], _holdout_size(holdout, len(rows), "rows"))
     else:
         outer = _random_split(rows, holdout, seed)
-    names_rows = isinstance(cv, PredefinedSplit | Iterable) and not isinstance(cv, str)
-    folds = None if names_rows else _folds_of_training_rows(splitter, rows, split_params, outer)
-    if folds is None:
-        folds = _without_held_out(_checked(_splits(splitter, rows, split_params), n_splits), outer)
-    return Layout(outer, folds, chosen_by_user=holdout_given, time_ordered=bool(direction))
+    layout = Layout(outer, chosen_by_user=holdout_given, time_ordered=bool(direction))
+    if not names_rows:
+        # It may be tied to the full data, or need more groups or class members than are left.
+        with suppress(IndexError, ValueError):
+            return replace(layout, folds=_split_training_rows(splitter, rows, split_params, outer))
+    if repeatable:
+        on_all_rows = _splits(splitter, rows, split_params)
+    return replace(layout, folds=_without_held_out(on_all_rows, outer), stratified=stratified)
 
 
 def _holdout_size(holdout: float, available: int, unit: str) -> int:
@@ -116,11 +129,11 @@ def _checked(splits: Iterable[Split], expected: int) -> list[Split]:
     return found
 
 
-def _time_direction(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
+def _time_direction(splits: Iterable[Split]) -> int:
     """Give 1 if every split tests after its training rows, -1 if before, else 0."""
     directions = set()
     with warnings.catch_warnings(action="ignore"):  # the real splitting repeats any warning
-        for train, test in _splits(splitter, rows, params):
+        for train, test in splits:
             assert test is not None
             directions.add(int(train.max() < test.min()) - int(test.max() < train.min()))
             if 0 in directions or len(directions) > 1:
@@ -128,24 +141,20 @@ def _time_direction(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
     return directions.pop() if directions else 0
 
 
-def _folds_of_training_rows(
+def _split_training_rows(
     splitter: Any, rows: Rows, params: dict[str, Any], outer: Split
-) -> list[Split] | None:
-    """Split the training rows; None if the splitter turns out to be tied to the full data."""
+) -> list[Split]:
     training = rows.take(outer.train)
     params = {
         name: take_rows(value, outer.train) if count_rows(value) == len(rows) else value
         for name, value in params.items()
     }
     n_splits = splitter.get_n_splits(training.X, training.y, **params)
-    try:
-        folds = _checked(_splits(splitter, training, params), n_splits)
-    except IndexError:
-        return None
+    folds = _checked(_splits(splitter, training, params), n_splits)
     return [Split(outer.train[train], outer.train[test]) for train, test in folds]
 
 
-def _without_held_out(splits: list[Split], outer: Split) -> list[Split]:
+def _without_held_out(splits: Iterable[Split], outer: Split) -> list[Split]:
     trimmed = ([side[np.isin(side, outer.train)] for side in map(np.asarray, s)] for s in splits)
     folds = [Split(train, test) for train, test in trimmed if len(train) and len(test)]
     if not folds:

@@ -1,6 +1,7 @@
 """Cut jobs into tasks that keep every worker busy and lose little of the sharing."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import ceil
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -45,20 +46,22 @@ def _divide(groups: list[Task], n_workers: int, per_worker: int) -> list[Task]:
     pieces = []
     for rank, (split, jobs) in enumerate(divided):
         n_pieces = share + (rank < extra)
-        pieces += [Task(split, piece) for piece in _pieces(jobs, n_pieces, len(groups) < n_workers)]
+        needed = n_workers // len(groups) + (rank < n_workers % len(groups))
+        pieces += [Task(split, piece) for piece in _pieces(jobs, n_pieces, needed)]
     return pieces
 
 
-def _pieces(jobs: list[Job], n_pieces: int, even_within_a_fit: bool) -> list[list[Job]]:
-    """Cut as near to the start of the paths as gives enough pieces."""
+def _pieces(jobs: list[Job], n_pieces: int, needed: int) -> list[list[Job]]:
+    """Cut near the start of the paths; through a shared fit only to reach ``needed`` pieces."""
     parts: Sequence[list[Job]] = [jobs]
     for depth in range(max(len(job.keys) for job in jobs)):
         if len(parts) < n_pieces:
             parts = _shuffled(group_by_key(jobs, depth))
-    if len(parts) < n_pieces and even_within_a_fit:
+    if len(parts) < needed:
         # Neighbours on an axis stay together, so the small ones do not wait for a large fit.
-        ordered, size = [job for part in parts for job in part], ceil(len(jobs) / n_pieces)
-        return [ordered[start : start + size] for start in range(0, len(jobs), size)]
+        ordered = [job for part in parts for job in part]
+        cuts = sorted({len(jobs) * piece // needed for piece in range(needed + 1)})
+        return [ordered[start:stop] for start, stop in pairwise(cuts)]
     return [
         [job for part in parts[first::n_pieces] for job in part]
         for first in range(min(n_pieces, len(parts)))

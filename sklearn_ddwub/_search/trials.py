@@ -88,8 +88,9 @@ class Examiner:
             trial.failure = Failure(next(iter(trial.mishaps.values()), "No score."), False)
         trial.score_time = perf_counter() - start
         if self.train_scores:
+            on_train = fitted.tested_on(fold.train)
             for name in self.scoring.scorers:
-                trial.train_scores |= self._score(trial, name, fitted, fold.train, on_train=True)
+                trial.train_scores |= self._score(trial, name, on_train, fold.train, vital=False)
 
     def fail(self, trial: Trial, error: Exception, *, before_test_rows: bool) -> None:
         """Record a failure, or raise it under ``error_score="raise"``."""
@@ -98,17 +99,10 @@ class Examiner:
         trial.failure = Failure(describe(error), before_test_rows)
 
     def _score(
-        self,
-        trial: Trial,
-        name: str,
-        fitted: Fitted,
-        rows: Rows,
-        *,
-        vital: bool = False,
-        on_train: bool = False,
+        self, trial: Trial, name: str, fitted: Fitted, rows: Rows, *, vital: bool
     ) -> dict[str, float]:
         try:
-            return as_numbers(name, self.scoring.compute(name, fitted, rows, on_train=on_train))
+            return as_numbers(name, self.scoring.compute(name, fitted, rows))
         except Exception as error:
             if vital or self.raise_errors:
                 self.fail(trial, error, before_test_rows=False)

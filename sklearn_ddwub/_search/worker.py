@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import inf
 
 from .fitted import Fitted, Ready
-from .rows import Data
-from .sharing import fit_jobs
+from .rows import Data, Fold
+from .sharing import Job, fit_jobs
 from .store import Store
 from .tasks import Task
 from .trials import Examiner, Standing, Trial
@@ -34,9 +34,21 @@ def run_task(
     task: Task, data: Data, orders: Orders, watchdog: Watchdog | None = None
 ) -> Iterator[Trial]:
     """Yield a trial for each job as soon as it is over."""
-    fold, examiner = data.fold(task.split), orders.examiner
+    fold = data.fold(task.split)
+    for pairwise in (False, True):
+        if jobs := [job for job in task.jobs if job.pairwise == pairwise]:
+            seen = fold.kernel(data.splits[task.split].train) if pairwise else fold
+            for job, trial in _examine(Task(task.split, jobs), seen, orders.examiner, watchdog):
+                if orders.store and not trial.failure:
+                    orders.store.save(job, trial, with_model=task.split == len(data.splits) - 1)
+                yield trial
+
+
+def _examine(
+    task: Task, fold: Fold, examiner: Examiner, watchdog: Watchdog | None
+) -> Iterator[tuple[Job, Trial]]:
     observe = examiner.observer.watch(fold.test) if examiner.observer else None
-    for job, outcome in fit_jobs(task.jobs, fold, data.splits[task.split].train):
+    for job, outcome in fit_jobs(task.jobs, fold):
         trial = Trial(job.candidate, task.split)
         if watchdog:
             watchdog.note_test_rows(task)
@@ -46,10 +58,8 @@ def run_task(
                 trial.finish = outcome.finish
         else:
             examiner.fail(trial, outcome, before_test_rows=True)
-        del outcome
-        if orders.store and not trial.failure:
-            orders.store.save(job, trial, with_model=task.split == len(data.splits) - 1)
-        yield trial
+        del outcome  # or the model would stay in memory during the next fit
+        yield job, trial
 
 
 def run_remotely(

@@ -10,7 +10,7 @@ from .._leaks import (
     audit_rows,
     holds_frozen,
 )
-from .._search.results import failure_reasons
+from .._search.failures import failure_reasons
 from .._search.trials import EVIDENCE
 from ..certificate import Certificate
 from ..certificate._issue import issue_certificate
@@ -33,7 +33,8 @@ def audit(problem: Problem) -> Findings:
     if problem.target is None:
         findings.objections.append(
             "There is no bounded loss to certify: the candidates are not classifiers or "
-            "regressors, or there is no y. If they predict y, pass one as `loss`."
+            "regressors, or y is missing or is not labels or numbers. If they predict y, pass "
+            "one as `loss`."
         )
     if not findings.objections:
         audit_rows(findings, data)

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._search.dispatch import Dispatcher
-from .._search.results import failure_reasons, metric_names, raise_if_all_failed, tabulate
+from .._search.failures import failure_reasons, raise_if_all_failed, telling_splits
+from .._search.results import metric_names, tabulate
 from .._search.scoring import SINGLE
 from .._search.search import Search
 from .._search.trials import Examiner, Observer, Trial
@@ -101,10 +102,13 @@ class _Contest:
         with self.search.stage("Cross-validating", len(entrants) * len(self.folds)):
             for folds in rounds:
                 self.search.run(entrants, folds, orders, self._cross_validated_risk)
+                n_left = len(self.folds) - 1 - folds[-1]
+                if n_left and not telling_splits(self.search.trials):
+                    continue
                 raise_if_all_failed(self.search.trials, entrants)
                 failed = failure_reasons(self.search.trials)
                 survivors = [index for index in entrants if index not in failed]
-                if n_left := len(self.folds) - 1 - folds[-1]:
+                if n_left:
                     survivors = self._race(survivors, n_left)
                     self.search.progress.skip(n_left * (len(entrants) - len(survivors)))
                 entrants = survivors
@@ -123,8 +127,7 @@ class _Contest:
         if callable(self.selector.refit):
             return [self._ask_refit()]
         if self.problem.rule == "preselected":
-            means = self._table()[f"mean_test_{self._metric()}"][entrants]
-            return [entrants[int(np.argmax(np.nan_to_num(means, nan=-inf)))]]
+            return [entrants[int(self._fold_losses(entrants).mean(axis=0).argmin())]]
         self.prior = np.zeros(len(self.problem.candidates))
         losses = self._fold_losses(entrants)
         self.prior[entrants] = prior_from_losses(losses, random_state=self.problem.seed)
@@ -134,12 +137,15 @@ class _Contest:
         """Stack blocks of losses; a score that is no mean over rows gives one row per fold."""
         rows = [
             np.column_stack([self._losses(trials[index]) for index in entrants])
-            for trials in self.search.trials[:-1]
-            if trials
+            for trials in telling_splits(self.search.trials[:-1])
         ]
         losses = np.vstack(rows)
-        finite = np.isfinite(losses)
-        return np.where(finite, losses, losses[finite].max() if finite.any() else 0.0)
+        losses = losses[np.isfinite(losses).any(axis=1)]  # a score can be undefined on a fold
+        if not losses.size:
+            return np.zeros((1, len(entrants)))
+        # Like a NaN mean, one undefined score puts a candidate behind all the others.
+        sound = np.isfinite(losses).all(axis=0)
+        return np.where(sound, losses, losses[np.isfinite(losses)].max() + 1)
 
     def _losses(self, trial: Trial) -> Any:
         if trial.evidence is None:
@@ -164,7 +170,7 @@ class _Contest:
             orders = Orders(examiner, self._rank(), keep_best=bool(refit))
         with self.search.stage("Fitting", len(entrants)):
             self.search.run(entrants, [self.search.holdout], orders, self._held_out_risk)
-        raise_if_all_failed(self.search.trials, entrants)
+        raise_if_all_failed(self.search.trials[-1:], entrants)
         if not self._has_winner():
             return None
         return self._ask_refit() if asks_refit else self.search.leader[1]
@@ -192,9 +198,6 @@ class _Contest:
     def _metrics(self) -> list[str]:
         scoring = self.problem.scoring
         return list(scoring.scorers) if scoring.several else metric_names(self.search.trials)
-
-    def _metric(self) -> str:
-        return SINGLE if self._metrics() == [SINGLE] else str(self.selector.refit)
 
     def _has_winner(self) -> bool:
         """Tell whether a metric decides; only running a callable shows that it gives several."""

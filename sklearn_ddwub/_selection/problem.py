@@ -77,6 +77,14 @@ def pose_problem(
 
     held_out = replace(data, rows=replace(rows, X=np.arange(len(rows)))).test_rows(-1)
     target = _target(selector, scoring, metric, task, specimens, data)
+    truth = None
+    if target:
+        try:
+            truth = target.prepare(held_out.y)
+        except ValueError:
+            if target.is_the_score or selector.loss is not None:
+                raise
+            target = None  # the user's own score may well understand such targets
     weighted = bool(held_out.score_params.get(scoring.key_of(metric)))
     by_loss = bool(target and target.is_the_score and not weighted and not callable(selector.refit))
     rule = _rule(
@@ -99,7 +107,7 @@ def pose_problem(
         deciding_metric=metric,
         has_winner=bool(selector.refit) or not scoring.several,
         target=target,
-        truth=target.prepare(held_out.y) if target else None,
+        truth=truth,
         holdout_groups=held_out.group_codes,
         weighted=weighted,
         rule=rule,
@@ -112,8 +120,8 @@ def check_refit_names_a_metric(refit: Any, metrics: list[str]) -> None:
     """Refuse several metrics when it is not said which one decides."""
     if refit and not callable(refit) and refit not in metrics:
         raise ValueError(
-            "For multi-metric scoring, the parameter refit must be set to a scorer key "
-            f"(one of {metrics}), to a callable, or to False; got {refit!r}."
+            "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+            f"callable to refit, or to False. The keys are {metrics}; got {refit!r}."
         )
 
 
@@ -181,7 +189,10 @@ def _check_rows(rows: Rows, given: Rows | None, specimens: list[Any], task: str 
             "X, and whole groups will be held out."
         )
     if shape and (held_shape := getattr(given.X, "shape", shape))[1:] != shape[1:]:
-        raise ValueError(f"X has shape {shape} and X_holdout {held_shape}. Give the same columns.")
+        raise ValueError(
+            f"X has shape {shape} and X_holdout {held_shape}. Give the same columns. In a Pipeline, "
+            "X_holdout has not been through the earlier steps unless `transform_input` names it."
+        )
 
 
 def _check_frozen(n_frozen: int, n_candidates: int, *, cv: Any, holdout_given: bool) -> None:

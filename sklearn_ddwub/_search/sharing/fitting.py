@@ -12,25 +12,23 @@ from sklearn.frozen import FrozenEstimator
 
 from ..candidates import Recipe
 from ..fitted import Fitted, Ready, fit_alone
-from ..rows import Fold, Indices, copy_rows
+from ..rows import Fold, copy_rows
 from .jobs import RULES, Job, group_by_key
 
 Outcomes = Iterator[tuple[Job, Fitted | Exception]]
 
 
-def fit_jobs(jobs: list[Job], fold: Fold, train: Indices) -> Outcomes:
+def fit_jobs(jobs: list[Job], fold: Fold) -> Outcomes:
     """Yield each job once, fitted or with the error that stopped it."""
-    for pairwise in sorted({job.pairwise for job in jobs}):
-        start = fold.kernel(train) if pairwise else fold
-        for group in group_by_key((job for job in jobs if job.pairwise == pairwise), 0):
-            waiting = {job.candidate: job for job in group}
-            if len(group) > 1:
-                for job, outcome in fit_after_steps(group, start, (), 0.0):
-                    del waiting[job.candidate]
-                    yield job, outcome
-                    del outcome
-            for job in waiting.values():
-                yield job, _attempt(job.recipe, start)
+    for group in group_by_key(jobs, 0):
+        waiting = {job.candidate: job for job in group}
+        if len(group) > 1:
+            for job, outcome in fit_after_steps(group, fold, (), 0.0):
+                del waiting[job.candidate]
+                yield job, outcome
+                del outcome
+        for job in waiting.values():
+            yield job, _attempt(job.recipe, fold)
 
 
 def _attempt(recipe: Recipe, fold: Fold) -> Fitted | Exception:

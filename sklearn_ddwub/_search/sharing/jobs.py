@@ -55,7 +55,7 @@ def plan_jobs(recipes: list[Recipe], rows: Rows) -> list[Job]:
         stages = (recipe,) if rows.fit_params else _pipeline_steps(recipe)
         keys = [("step", pairwise, identity.of_recipe(step)) for step in stages[:-1]]
         varied = _varied(stages[-1], rows.fit_params)
-        final = identity.of_recipe(stages[-1], varied) if varied else candidate
+        final = identity.of_recipe(stages[-1], varied) if varied else (candidate,)
         keys.append(("final", pairwise, final))
         path = tuple(numbers.setdefault(key, len(numbers)) for key in keys)
         jobs.append(Job(candidate, recipe, pairwise, stages, path))
