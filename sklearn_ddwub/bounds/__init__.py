@@ -1,6 +1,15 @@
 """Finite-sample bounds on the risk of a selected model, as functions on numbers."""
 
 from ._auc import auc_lower, auc_upper
+from ._classical import (
+    compression_bound,
+    finite_class_bound,
+    holdout_bound,
+    interval_mass_bound,
+    mass_above_maximum_bound,
+    occam_bound,
+    occam_prior,
+)
 from ._counts import ddwub_counts, lower_bound, two_sided_interval
 from ._gaffke import gaffke_lower, gaffke_upper
 from ._gibbs import ddwub_gibbs, gamma_limit
@@ -12,7 +21,9 @@ from ._limits import (
     kl_lower,
     kl_upper,
 )
+from ._planning import planned_margin, required_holdout_size
 from ._prior import prior_from_losses
+from ._published import ddwub_as_published
 from ._replay import ReplayDesign, ReplayResult, ddwub_replay
 from ._scores import SelectionBound
 from ._shells import csdb, csdb_ddwub
@@ -27,20 +38,30 @@ __all__ = [
     "bonferroni",
     "clopper_pearson_lower",
     "clopper_pearson_upper",
+    "compression_bound",
     "csdb",
     "csdb_ddwub",
+    "ddwub_as_published",
     "ddwub_counts",
     "ddwub_gibbs",
     "ddwub_replay",
+    "finite_class_bound",
     "gaffke_lower",
     "gaffke_upper",
     "gamma_limit",
     "hoeffding_lower",
     "hoeffding_upper",
+    "holdout_bound",
+    "interval_mass_bound",
     "kl_lower",
     "kl_upper",
     "lower_bound",
+    "mass_above_maximum_bound",
+    "occam_bound",
+    "occam_prior",
+    "planned_margin",
     "prior_from_losses",
+    "required_holdout_size",
     "two_sided_interval",
     "ub",
     "union_lower_bound",

@@ -37,7 +37,7 @@ def auc_lower(auc: float, n_positive: int, n_negative: int, alpha: float) -> flo
     --------
     >>> from sklearn_ddwub.bounds import auc_lower
     >>> round(auc_lower(0.9, 200, 800, 0.05), 4)
-    0.848
+    0.8502
     """
     return 1 - auc_upper(1 - _check_auc(auc), n_positive, n_negative, alpha)
 
@@ -62,7 +62,7 @@ def auc_upper(auc: float, n_positive: int, n_negative: int, alpha: float) -> flo
     --------
     >>> from sklearn_ddwub.bounds import auc_upper
     >>> round(auc_upper(0.9, 200, 800, 0.05), 4)
-    0.9381
+    0.9376
     """
     n = int(min(check_size(n_positive, "n_positive", 0), check_size(n_negative, "n_negative", 0)))
     total, alpha = n * _check_auc(auc), float(check_level(alpha))

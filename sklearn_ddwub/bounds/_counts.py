@@ -6,6 +6,7 @@ rarely gets below c, so it costs far less than α. The largest α whose costs fi
 depends on the true risks; confidence limits on them give an α that is no larger.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,8 +18,9 @@ from ._scores import LimitChoice, Scores, SelectionBound, effective_candidates, 
 
 # The share of delta for the candidates' lower limits, and again for their fallback upper limits.
 _RESERVE = 1 / 40
-# Any set of cuts is valid. These two constants trade a sliver of the level for speed.
-_MAX_CUTS = 64
+# Any set of cuts is valid. These constants trade a sliver of the level for speed.
+_CUTS_PER_DEVIATION = 6
+_MAX_CUTS = 256
 _NEGLIGIBLE = 1e-4
 
 
@@ -154,18 +156,23 @@ def _level_solver(
     The cut at `n_samples` allows ``budget / m``, where the caller starts, and is not tried again.
     """
     n = scores.n_samples
-    lowest = min(n - 1, scores.rarely_exceeded(scores.total / n, budget))
+    lowest = min(n - 1, scores.rarely_exceeded(scores.mean, budget))
     highest = min(n - 1, scores.rarely_exceeded(first_bound, budget * _NEGLIGIBLE))
-    cuts = np.unique(np.linspace(lowest, highest, _MAX_CUTS).round())
+    # Cuts on a lattice that does not move with delta keep the bound monotone in delta.
+    deviation = math.sqrt(scores.total * (1 - scores.mean))
+    stride = max(1, round(deviation / _CUTS_PER_DEVIATION))
+    while highest - lowest > stride * _MAX_CUTS:
+        stride *= 2
+    cuts = np.minimum(n - 1, np.arange(lowest - lowest % stride, highest + stride, stride))
 
-    hopeless_risk = kl_upper(highest, n, budget * _NEGLIGIBLE / scores.n_candidates)
+    hopeless_risk = kl_upper(cuts[-1], n, budget * _NEGLIGIBLE / scores.n_candidates)
     ceiling = scores.rarely_exceeded(hopeless_risk, floor_level) + 1
     distinct, sizes = group_totals(scores.totals, ceiling)
     floors = (clopper_pearson_lower if scores.binomial else kl_lower)(distinct, n, floor_level)
 
     # Sorted by total, the leading candidates pay the level and the rest their chance of reaching
     # the cut. The best of these splits attains the sum of minima; the contenders always lead.
-    contenders = max(1, np.count_nonzero(scores.chance_at_most(lowest, floors) >= budget))
+    contenders = max(1, int((scores.chance_at_most(cuts[0], floors) >= budget).sum()))
     n_paying = np.cumsum(sizes)[contenders - 1 :]
     chances = sizes[contenders:] * scores.chance_at_most(cuts[:, None], floors[contenders:])
     cost_of_rest = np.zeros((cuts.size, n_paying.size))

@@ -19,13 +19,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
 from ._checks import Floats, check_level, require
-from ._limits import SMALLEST_BINOMIAL_LEVEL
+from ._limits import SMALLEST_BINOMIAL_LEVEL, kl_lower
 
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(12)
 # Relative cuts in the level that outweigh the numerical error, without and with pooling.
 _QUADRATURE_MARGIN = 1e-9
 _POOLING_MARGIN = 1e-5
 _MAX_UNPOOLED = 64
+# Nearer to 1 the distribution function is too flat for Newton's method; a lower level is safe.
+_LARGEST_LEVEL = 0.95
 
 
 def gaffke_upper(losses: ArrayLike, alpha: float) -> float:
@@ -39,7 +41,8 @@ def gaffke_upper(losses: ArrayLike, alpha: float) -> float:
     losses : array-like of shape (n_samples,)
         The losses of i.i.d. rows, in [0, 1].
     alpha : float
-        The chance that the limit is wrong. Below 1e-200 the limit is trivial.
+        The chance that the limit is wrong. Below 1e-200 the limit is :func:`kl_upper`; above 0.95
+        it is the limit at 0.95.
 
     Returns
     -------
@@ -91,10 +94,10 @@ def _check_losses(losses: ArrayLike) -> Floats:
 
 
 def _lower_limit(sample: Floats, alpha: float) -> float:
-    alpha = float(check_level(alpha))
+    alpha = min(float(check_level(alpha)), _LARGEST_LEVEL)
     largest = float(sample.max(initial=0.0))
     if largest == 0 or alpha < SMALLEST_BINOMIAL_LEVEL:
-        return 0.0
+        return kl_lower(sample.sum(), sample.size, alpha)
     values, repeats = np.unique(sample / largest, return_counts=True)
     counts = repeats.astype(float)
     if values.size <= _MAX_UNPOOLED:
@@ -151,15 +154,19 @@ def _quantile(values: Floats, counts: Floats, alpha: float) -> float:
     variance = counts @ (values - mean) ** 2 / (n_weights * (n_weights + 1))
     size = mean * (1 - mean) / variance - 1
     guess = special.betaincinv(mean * size, (1 - mean) * size, alpha)
-    quantile = float(np.fmax(guess, alpha / n_weights))
+    # Above the mean the distribution function can be too flat to steer by.
+    low, high = alpha / n_weights / 2, 1.0
+    quantile = float(min(mean, np.fmax(guess, 2 * low)))
     for _ in range(100):
         log_chance, elasticity = _log_chance_below(quantile, values, counts)
         miss = math.log(alpha) - log_chance
         if abs(miss) < 1e-4:
             # The distribution is log-concave, so a plain Newton step lands on the safe side.
             return quantile * (1 + miss / elasticity) * (1 - 1e-15)
-        step = math.exp(min(50.0, miss / elasticity))
-        quantile = min(max(quantile * step, alpha / n_weights), (1 + quantile) / 2)
+        low, high = (quantile, high) if miss > 0 else (low, quantile)
+        quantile *= math.exp(min(50.0, miss / elasticity))
+        if not low < quantile < high:
+            quantile = math.sqrt(low) * math.sqrt(high)
     raise ArithmeticError("Gaffke's limit did not converge; use the kl limit for this sample.")
 
 
@@ -186,7 +193,8 @@ def _log_chance_below(point: float, values: Floats, counts: Floats) -> tuple[flo
     summands = np.exp(-logs) * (half_steps * _NODE_WEIGHTS).ravel()
     chance = summands.sum().imag
     density = (n_weights - 1) * saddle * (summands @ (1 + nodes)).imag
-    return math.log(chance / math.pi) - counts @ np.log1p(-saddle * terms), float(density / chance)
+    log_peak = -float(counts @ np.log1p(-saddle * terms))
+    return log_peak + math.log(chance / math.pi), float(density / chance)
 
 
 def _descent_path(slopes: Floats, powers: Floats) -> NDArray[np.complex128]:

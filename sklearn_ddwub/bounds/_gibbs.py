@@ -133,16 +133,15 @@ class GibbsWeights:
     sizes: Floats
 
     @classmethod
-    def of(cls, scores: Scores, delta: float, gamma: float | None = None) -> Self:
-        """Compute the rivals' lower limits; by default γ is as steep as the limit allows."""
+    def of(cls, scores: Scores, delta: float) -> Self:
+        """Compute the rivals' lower limits, and the steepest γ that the limit allows."""
         if scores.limit not in ("clopper-pearson", "hoeffding"):
             raise ValueError(
                 "The paper's weights need limit='clopper-pearson' for a 0/1 loss, or "
                 f"limit='hoeffding' for other losses in [0, 1]; got {scores.limit!r}."
             )
         n = scores.n_samples
-        if gamma is None:
-            gamma = gamma_limit(n, delta) if scores.binomial else 2 * math.sqrt(n)
+        gamma = gamma_limit(n, delta) if scores.binomial else 2 * math.sqrt(n)
         distinct, sizes = group_totals(np.delete(scores.totals, scores.index), ceiling=n)
         floors = named_limits(str(scores.limit))[0](distinct, n, delta / (2 * scores.n_candidates))
         return cls(scores, delta, gamma, np.append(floors, 0.0), np.append(sizes, scores.n_unknown))

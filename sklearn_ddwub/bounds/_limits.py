@@ -49,7 +49,7 @@ def clopper_pearson_upper(errors: ArrayLike, n_samples: ArrayLike, alpha: ArrayL
     k, n, alpha = _broadcast(errors, n_samples, alpha, whole=True)
     limit = np.ones(k.shape)
     exact = (k < n) & (alpha >= SMALLEST_BINOMIAL_LEVEL)
-    a, b, level = k[exact] + 1, (n - k)[exact], alpha[exact]
+    a, b, level = k[exact] + 1, (n - k)[exact], _shaved(alpha, n)[exact]
     limit[exact] = _safe_root(
         lambda r, i: special.betaincc(a[i], b[i], r) <= level[i],
         special.betainccinv(a, b, level),
@@ -85,7 +85,7 @@ def clopper_pearson_lower(errors: ArrayLike, n_samples: ArrayLike, alpha: ArrayL
     k, n, alpha = _broadcast(errors, n_samples, alpha, whole=True)
     limit = np.zeros(k.shape)
     exact = (k > 0) & (alpha >= SMALLEST_BINOMIAL_LEVEL)
-    a, b, level = k[exact], (n - k)[exact] + 1, alpha[exact]
+    a, b, level = k[exact], (n - k)[exact] + 1, _shaved(alpha, n)[exact]
     limit[exact] = _safe_root(
         lambda r, i: special.betainc(a[i], b[i], r) <= level[i],
         special.betaincinv(a, b, level),
@@ -230,9 +230,14 @@ def _kl_root(q: Floats, p: Floats, budget: Floats) -> Floats:
     return u
 
 
+def _shaved(alpha: Floats, n: Floats) -> Floats:
+    """Lower the level by the relative error of a binomial tail, which grows with `n`."""
+    return alpha * (1 - 2e-16 * np.minimum(n, 1e10))
+
+
 def _safe_root(
     is_safe: Callable[[Floats, slice | NDArray[np.bool_]], NDArray[np.bool_]],
-    guess: Floats,
+    guess: NDArray[np.floating],
     *,
     trivial: float,
 ) -> Floats:
@@ -242,7 +247,7 @@ def _safe_root(
     the last word.
     """
     outwards = 1 if trivial else -1
-    root = np.clip(guess * (1 + outwards * _OUTWARDS), 0.0, 1.0)
+    root = np.clip(guess.astype(float) * (1 + outwards * _OUTWARDS), 0.0, 1.0)
     doubtful = ~is_safe(root, slice(None))
     if doubtful.any():
         # Non-negative floats are ordered like their bit patterns, so this bisects in 62 steps.

@@ -107,6 +107,10 @@ class Scores:
         return float(self.totals[self.index])
 
     @property
+    def mean(self) -> float:
+        return self.total / self.n_samples
+
+    @property
     def binomial(self) -> bool:
         return self.limit == "clopper-pearson"
 
@@ -119,12 +123,13 @@ class Scores:
         """Return the selected candidate's own upper limit."""
         if callable(self.limit):
             return float(self.limit(level))
-        return named_limits(self.limit)[1](self.total, self.n_samples, level)
+        # At a level above one half, an exact limit can fall on the wrong side of the mean.
+        return max(self.mean, named_limits(self.limit)[1](self.total, self.n_samples, level))
 
     def lower(self, level: float) -> float:
         """Return the selected candidate's lower limit, from its total alone."""
         lower, _ = named_limits("kl" if callable(self.limit) else self.limit)
-        return lower(self.total, self.n_samples, level)
+        return min(self.mean, lower(self.total, self.n_samples, level))
 
     def bound_at(self, level: float, delta: float) -> SelectionBound:
         """Return the bound that gives the selected candidate `level`."""

@@ -92,7 +92,7 @@ def _shell_bound(
     scores: Scores, delta: float, shell_cost: Callable[[Floats], Floats]
 ) -> SelectionBound:
     """Find the largest risk that its own shell admits; `shell_cost` is -log of a shell's weight."""
-    n, mean = scores.n_samples, scores.total / scores.n_samples
+    n, mean = scores.n_samples, scores.mean
     totals = np.sort(scores.totals)
 
     def budget(shells: Floats, size: Floats | int) -> Floats:
