@@ -39,7 +39,7 @@ class Troubled(Column):
         self.log = log
         self.seconds = seconds
 
-    def fit(self, X, y):
+    def fit(self, X, y, **params):
         if self.log:
             with open(self.log, "a") as log:
                 print(self.column, os.getpid(), file=log)

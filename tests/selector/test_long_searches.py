@@ -211,29 +211,22 @@ def test_resumed_unseeded_winner_is_the_model_that_was_scored(classification, tm
     assert np.mean(search.predict(X[rows]) != y[rows]) == search.empirical_risk_ == risks[worst]
 
 
-class Tracked(np.ndarray):
-    """Rows that note in a file each process that unpickles all of them."""
+class Tracker:
+    """Travels with the data, and notes in a file each process that unpickles it."""
 
-    log = None
+    def __init__(self, log):
+        self.log = log
 
-    def __reduce__(self):
-        return _arrive, (np.asarray(self), str(Tracked.log) if len(self) == 400 else None)
-
-    def __reduce_ex__(self, protocol):
-        return self.__reduce__()
-
-
-def _arrive(rows, log):
-    if log and log != "None":
-        with open(log, "a") as file:
-            print(0, os.getpid(), file=file)
-    return rows
+    def __setstate__(self, state):
+        self.log = state["log"]
+        with open(self.log, "a") as log:
+            print(0, os.getpid(), file=log)
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_dask_cluster_gives_the_same_result_and_gets_the_data_once(columns, tmp_path, monkeypatch):
     X, y = columns
-    monkeypatch.setattr(Tracked, "log", tmp_path / "arrivals")
+    tracker = Tracker(tmp_path / "arrivals")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     search = DDWUBSelector(Troubled(log=tmp_path / "log", seconds=0.02), {"column": range(6)}, cv=3)
     local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
@@ -242,9 +235,9 @@ def test_dask_cluster_gives_the_same_result_and_gets_the_data_once(columns, tmp_
         Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
-        results, bounds = search.fit(X.view(Tracked), y).cv_results_, search.bounds_
+        results, bounds = search.fit(X, y, tracker=tracker).cv_results_, search.bounds_
         workers = sorted(client.run(os.getpid).values())
     assert sorted({pid for _, pid in logged_fits(tmp_path / "log")}) == workers
-    assert sorted(pid for _, pid in logged_fits(Tracked.log) if pid != os.getpid()) == workers
+    assert sorted(pid for _, pid in logged_fits(tracker.log) if pid != os.getpid()) == workers
     assert_same_results(results, search.fit(X, y).cv_results_)
     assert bounds == search.bounds_
