@@ -76,7 +76,7 @@ def issue_certificate(
         delta=delta,
         bound=bound,
         loss=target.criterion.name,
-        metric=target.metric,
+        metric=target.metric(truth),
         is_rate=target.criterion.is_rate,
         n_samples=len(truth) if groups is None else int(groups.max()) + 1,
         names=tuple(map(str, names)),
@@ -87,7 +87,7 @@ def issue_certificate(
         score_offset=score.offset if score else 1.0,
         other_score=target.other_score,
         constant_risk=target.constant_risk(truth, groups),
-        assumptions=(*target.assumptions, *assumptions),
+        assumptions=(*target.assumptions(truth), *assumptions),
         approximate=tuple(approximate),
         remarks=(
             *target.remarks(truth, measurements[best_index]),

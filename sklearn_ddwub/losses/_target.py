@@ -58,15 +58,6 @@ class Target:
     def kind(self) -> Kind:
         return "means" if self.grouped else self.criterion.kind
 
-    @property
-    def metric(self) -> str | None:
-        """The score that the risk is one minus, if it is not a mean over the rows."""
-        return self.criterion.score_name if isinstance(self.criterion, Metric) else None
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        return self.criterion._assumptions()
-
     def prepare(self, y_true: Any) -> Array:
         """Clean and check the targets of one split."""
         truth = self.criterion._prepare(y_true)
@@ -102,6 +93,17 @@ class Target:
     def remarks(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
         """Return what a reader should know of the selected model's measurement."""
         return (*self.notes, *self.criterion._remarks(truth, measurement))
+
+    def assumptions(self, truth: Array) -> tuple[str, ...]:
+        """Return what the criterion adds to the usual assumptions."""
+        return self.criterion._assumptions() if self.criterion._covers(truth) else ()
+
+    def metric(self, truth: Array) -> str | None:
+        """Return the score that the risk is one minus, if it is not a mean over the rows."""
+        if not isinstance(self.criterion, Metric):
+            return None
+        name = self.criterion.score_name
+        return name if self.criterion._covers(truth) else f"{name} for the expected classes only"
 
     def certified_score(self, truth: Array) -> Score | None:
         """Return `score`, unless labels turned up that make scikit-learn's a different one."""

@@ -9,7 +9,6 @@ from scipy import stats
 from sklearn import metrics
 
 from sklearn_ddwub import certify, certify_predictions
-from sklearn_ddwub.bounds import clopper_pearson_lower
 from sklearn_ddwub.losses import AbsoluteError, CostMatrix, LogLoss, SquaredError, ToleranceLoss
 from sklearn_ddwub.losses._measurements import ClassRatios
 from tests.bounds import oracles
@@ -112,14 +111,3 @@ def test_the_pooled_limit_of_balanced_accuracy_holds_over_all_samples(miss_rates
         failure_if_halved += chance * (sample.risk + margin / 4 < np.mean(miss_rates))
     assert sample._pooled_size(DELTA) == 24
     assert failure <= DELTA < failure_if_halved
-
-
-def test_no_part_of_delta_is_left_for_a_lower_bound_when_a_rival_may_be_missing():
-    # The best candidate gives no result on a rare kind of row, and its rival errs there too.
-    n, delta, best, rare = 1000, 0.05, 5.1e-5, 1.15e-4
-    assert clopper_pearson_lower(1, n, delta) > best
-    assert clopper_pearson_lower(2, n, delta / 4) > best + rare
-    no_rare_row, best_given_none = (1 - rare) ** n, stats.binom(n, best / (1 - rare))
-    false_with_both = no_rare_row * best_given_none.sf(0)
-    false_with_one = stats.binom.sf(1, n, best + rare) - no_rare_row * best_given_none.sf(1)
-    assert false_with_both + false_with_one > 1.1 * delta

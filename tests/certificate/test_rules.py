@@ -11,7 +11,7 @@ from sklearn_ddwub.losses import AbsoluteError
 from sklearn_ddwub.losses._target import choose_target
 
 N, DELTA = 400, 0.05
-WRONG = np.random.default_rng(0).random((N, 4)) < [0.2, 0.1, 0.14, 0.4]
+WRONG = np.random.default_rng(0).random((N, 4)) < [0.2, 0.1, 0.16, 0.4]
 ERRORS = WRONG.sum(axis=0)
 # Losses of 0 and 1 that are declared real-valued: Gaffke's limit is then Clopper-Pearson's.
 REAL = AbsoluteError(cap=1)

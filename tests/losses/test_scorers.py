@@ -215,6 +215,7 @@ def test_a_class_that_training_never_saw_withholds_the_score(scorer):
     assert target.certified_score(y)
     y[0] = 99
     assert target.certified_score(y) is None
+    assert target.metric(y).endswith("for the expected classes only")
     assert "such as 99" in target.remarks(y, measure(target, "multiclass", y))[0]
 
 
