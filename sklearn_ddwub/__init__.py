@@ -2,7 +2,7 @@
 
 from ._pipeline import make_certified_pipeline
 from ._selector import DDWUBSelector
-from .bounds import required_holdout_size
+from .bounds import prior_from_losses, required_holdout_size
 from .certificate import Certificate, certify, certify_counts, certify_predictions
 from .exceptions import NotCertifiedError, NotCertifiedWarning
 
@@ -15,5 +15,6 @@ __all__ = [
     "certify_counts",
     "certify_predictions",
     "make_certified_pipeline",
+    "prior_from_losses",
     "required_holdout_size",
 ]
