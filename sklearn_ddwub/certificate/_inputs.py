@@ -39,6 +39,11 @@ def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.
             " For a matrix of losses, use certify."
         )
     counts = counts.reshape(-1)
+    if counts.size == n_rows > 2 and set(np.unique(counts)) == {0, 1}:
+        raise ValueError(
+            "errors has a 0 or a 1 for each of the n_samples rows, so it seems to be one model's "
+            "losses and not a count per candidate. Pass their sum, or use certify."
+        )
     keys = list(errors.keys()) if named else range(counts.size)
     problems = {
         "is missing (NaN). Leave no candidate out; count a failed row as an error": np.isnan(

@@ -64,11 +64,16 @@ def same_shape(predictions: Array, truth: Array) -> Array:
     return predictions
 
 
+def one_per_row(labels: Array) -> Array:
+    """Return `labels`, unless a row has several."""
+    if labels.ndim != 1:
+        raise ValueError(f"This loss or score needs one label per row; y has shape {labels.shape}.")
+    return labels
+
+
 def positions(labels: Array, classes: Any) -> Array:
     """Return each label's position in `classes`, or -1 where it is none of them."""
-    if labels.ndim != 1:
-        raise ValueError(f"This loss needs one label per row; y has shape {labels.shape}.")
-    codes, distinct = pd.factorize(labels)
+    codes, distinct = pd.factorize(one_per_row(labels))
     known = {label: position for position, label in enumerate(np.asarray(classes).tolist())}
     return np.array([known.get(label, -1) for label in distinct.tolist()], dtype=int)[codes]
 

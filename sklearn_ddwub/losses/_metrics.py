@@ -13,6 +13,7 @@ from ._arrays import (
     as_numbers,
     as_values,
     class_scores,
+    one_per_row,
     positions,
     predicted_labels,
     same_shape,
@@ -36,6 +37,9 @@ class Metric(Criterion):
     @property
     def name(self) -> str:
         return f"1 - {self.score_name}"
+
+    def _prepare(self, y_true: Any) -> Array:
+        return one_per_row(as_values(y_true, "y"))
 
     def _covers(self, truth: Array) -> bool:
         return truth.ndim == 2 or bool((positions(truth, self.known) >= 0).all())
@@ -74,7 +78,7 @@ class BinaryRecall(Metric):
 class MeanRatio(Metric):
     """Precision, recall, Jaccard or F1, averaged over `labels`.
 
-    With several labels per row, `labels` are column numbers. `absent` says which classes
+    With `multilabel`, `labels` are column numbers. `absent` says which classes
     scikit-learn leaves out of the empirical mean: "none", those that are "not true" of any row, or
     those that are "not seen" in the truth or the predictions.
     """
@@ -83,10 +87,13 @@ class MeanRatio(Metric):
     labels: tuple[Any, ...]
     absent: str = "none"
     empty_score: float = 0.0
+    multilabel: bool = False
 
     def _prepare(self, y_true: Any) -> Array:
+        if not self.multilabel:
+            return super()._prepare(y_true)
         truth = as_values(y_true, "y")
-        if truth.ndim == 2 and not np.isin(truth, (0, 1)).all():
+        if truth.ndim != 2 or not np.isin(truth, (0, 1)).all():
             raise ValueError(f"With several labels per row, {self.score_name} needs 0s and 1s.")
         return truth
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ._arrays import Array, class_scores, positions
+from ._arrays import Array, as_values, class_scores, one_per_row, positions
 from ._base import CappedLoss, Kind, Loss, check_limit
 
 # Room for probabilities that were computed in single precision, or saved with four decimals.
@@ -23,6 +23,9 @@ class _ClassScoreLoss(Loss):
     def response_methods(self) -> tuple[str, ...]:
         """The estimator's methods whose output will do, best first."""
         return ("predict_proba",)
+
+    def _prepare(self, y_true: Any) -> Array:
+        return one_per_row(as_values(y_true, "y"))
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         codes, classes = pd.factorize(truth)

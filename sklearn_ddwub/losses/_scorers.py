@@ -125,9 +125,8 @@ def _ratio(call: Call, known: KnownTargets) -> Score | None:
         labels = tuple(range(known.n_outputs))
     else:
         labels, absent = known.classes, "not seen"
-    return Score(
-        name, MeanRatio(name, (*known.classes, *labels), ratio, labels, absent, empty_score)
-    )
+    expected, multilabel = (*known.classes, *labels), known.n_outputs > 1
+    return Score(name, MeanRatio(name, expected, ratio, labels, absent, empty_score, multilabel))
 
 
 def _positive_label(call: Call, known: KnownTargets) -> Any:

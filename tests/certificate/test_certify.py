@@ -90,6 +90,7 @@ def test_the_two_likely_mistakes_show_at_a_glance():
         (lambda: certify_counts([1, None], 100), "candidate 1, nan, is missing"),
         (lambda: certify_counts([-1], 100), "negative"),
         (lambda: certify_counts([], 100), "at least one"),
+        (lambda: certify_counts(WRONG[:, 0], 300), "one model's losses"),
         (lambda: certify_counts(WRONG, 300), "use certify"),
         (lambda: certify_counts([1, 2], [100, 200]), "one whole number for all"),
         (lambda: certify_counts([1, 2], 100, bound="ddwub-gibbs", prior=[1, 1]), "does not apply"),
