@@ -40,16 +40,16 @@ class Call:
 
 def scorer_name(scorer: Any) -> str:
     """Return a short name for any scorer."""
-    match = _REPR.match(repr(scorer))
+    match = _described(scorer)
     if not match:
-        return getattr(scorer, "__name__", type(scorer).__name__)
+        return getattr(scorer, "__name__", "the scorer").replace("<lambda>", "the scorer")
     average = re.search(r"average=(?!binary)(\w+)", match.string)
     return f"{average[1]} {match[1]}" if average else match[1]
 
 
 def probe(scorer: Any) -> Call | None:
     """Return the call that `scorer` makes, if it is to a function of `sklearn.metrics` itself."""
-    match = _REPR.match(repr(scorer)) if type(scorer) is _SCORER else None
+    match = _described(scorer)
     if not match or not hasattr(metrics, match[1]):
         return None
     asked = ast.literal_eval(match[2])
@@ -66,6 +66,14 @@ def probe(scorer: Any) -> Call | None:
     if copy is None or not all(hasattr(_StandIn, method) for method in methods):
         return None
     return Call(match[1], copy(_StandIn(), np.zeros(1), np.zeros(1)), methods, options)
+
+
+def _described(scorer: Any) -> re.Match[str] | None:
+    """Return the function's name and the response methods in a scikit-learn scorer's repr."""
+    try:
+        return _REPR.match(repr(scorer)) if type(scorer) is _SCORER else None
+    except AttributeError:  # The repr fails for a callable without a name.
+        return None
 
 
 class _StandIn(ClassifierMixin, BaseEstimator):

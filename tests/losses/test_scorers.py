@@ -114,6 +114,11 @@ def f1_score(y_true, y_pred):
     raise AssertionError("A namesake must not even be called.")
 
 
+class Nameless:
+    def __call__(self, y_true, y_pred):
+        return 0.0
+
+
 @functools.wraps(metrics.accuracy_score)
 def halved_accuracy(y_true, y_pred):
     return metrics.accuracy_score(y_true, y_pred) / 2
@@ -128,6 +133,7 @@ def halved_accuracy(y_true, y_pred):
         ("binary", "average_precision"),
         ("binary", lambda model, X, y: 0.0),
         ("binary", make_scorer(f1_score)),
+        ("binary", make_scorer(Nameless())),
         ("binary", make_scorer(halved_accuracy)),
         ("binary", make_scorer(functools.partial(metrics.f1_score, pos_label=0))),
         ("binary", make_scorer(metrics.f1_score, greater_is_better=False)),
