@@ -1,9 +1,9 @@
 """Show how the memory and the overhead of a search grow."""
 
 import pickle
-import resource
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
@@ -37,7 +37,8 @@ def searches(estimator: Any, grid: dict[str, Any]) -> list[Any]:
 
 def peak_and_model_size(search: Any) -> tuple[float, float]:
     search.fit(*load("letter"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10  # Linux counts kilobytes
+    # Linux only. The portable ru_maxrss starts from the parent process's peak.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
     return peak, len(pickle.dumps(search.best_estimator_)) / 2**20
 
 
@@ -62,7 +63,8 @@ def report_overhead(n_candidates: int, n_samples: int) -> None:
         seconds.append(perf_counter() - start)
     print(
         f"{n_candidates:>6,} candidates, {n_samples:>9,} rows: "
-        f"{1000 * seconds[0] / n_candidates:6.2f} ms each, {seconds[1] / seconds[0]:.1f}× GridSearchCV"
+        f"{1000 * seconds[0] / n_candidates:6.2f} ms each, "
+        f"{seconds[1] / seconds[0]:.1f}× as fast as GridSearchCV"
     )
 
 

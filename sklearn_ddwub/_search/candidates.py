@@ -1,10 +1,12 @@
 """Expand the estimators and grids that a user gives into a list of candidates."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sklearn.base import clone
+import numpy as np
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
@@ -13,13 +15,21 @@ MAX_CANDIDATES = 1_000_000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Recipe:
-    """An estimator that is yet to be made: a template, and parameters to set on its clone."""
+    """An estimator that is yet to be made: a template, and parameters to set on its clone.
+
+    ``blank`` is a quicker start than the template, once the parameters' names have been checked.
+    """
 
     template: Any
     overrides: Mapping[str, Any]
+    blank: Any = None
 
     def build(self) -> Any:
         """Make an estimator that shares no state with the user's objects."""
+        if self.blank is not None and all(map(_is_scalar, self.overrides.values())):
+            estimator = copy(self.blank)
+            vars(estimator).update(self.overrides)
+            return estimator
         estimator = clone(self.template)
         if self.overrides:
             estimator = estimator.set_params(**clone(dict(self.overrides), safe=False))
@@ -34,6 +44,22 @@ class Recipe:
     def is_frozen(self) -> bool:
         """Whether the model is already trained."""
         return isinstance(self.template, FrozenEstimator)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, int | float | str | np.number | None)
+
+
+def blank_of(template: Any) -> Any:
+    """Give a clone that can simply be copied, if any: cloning can cost a tenth of a small fit."""
+    kind = type(template)
+    if (
+        not kind.__module__.startswith("sklearn.")
+        or kind.set_params is not BaseEstimator.set_params
+    ):
+        return None
+    blank = clone(template)
+    return blank if all(map(_is_scalar, vars(blank).values())) else None
 
 
 class Candidate(NamedTuple):

@@ -191,7 +191,7 @@ def _check_rows(rows: Rows, given: Rows | None, specimens: list[Any], task: str 
     if shape and (held_shape := getattr(given.X, "shape", shape))[1:] != shape[1:]:
         raise ValueError(
             f"X has shape {shape} and X_holdout {held_shape}. Give the same columns. In a "
-            "Pipeline, X_holdout has not been through earlier steps unless `transform_input` has it."
+            "Pipeline, X_holdout has not been through earlier steps unless in `transform_input`."
         )
 
 

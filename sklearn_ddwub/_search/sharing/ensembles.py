@@ -1,7 +1,8 @@
 """Ensembles that differ only in size: a smaller one is the start of a larger one."""
 
 from collections.abc import Sequence
-from copy import deepcopy
+from copy import copy
+from dataclasses import replace
 from functools import cache, partial
 from numbers import Integral
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from ..candidates import Recipe
 from ..fitted import Fitted, Ready, fit_alone, fit_on
-from ..rows import Fold
+from ..rows import Fold, copy_rows
 from .rule import Rule, Settings, Shared, ascending, is_count, variant
 
 _ONE_PER_MEMBER = (
@@ -53,6 +54,25 @@ def _fit_largest(recipes: Sequence[Recipe], fold: Fold) -> Shared:
             position,
             Fitted(model, fold, largest.fit_time * min(1, size / n_members), Ready(model)),
         )
+
+
+def _fit_largest_adaboost(recipes: Sequence[Recipe], fold: Fold) -> Shared:
+    """Predict for every size in one pass: with stumps, predicting costs a good part of a fit."""
+    shared = list(_fit_largest(recipes, fold))
+    sizes = {len(fitted.predictor) for _, fitted in shared}
+
+    @cache
+    def by_size() -> dict[int, Any]:
+        stages = shared[-1][1].predictor.staged_predict(copy_rows(fold.test.X))
+        return {size: labels for size, labels in enumerate(stages, 1) if size in sizes}
+
+    def respond(model: Any, method: str) -> Any:
+        if method == "predict":
+            return by_size()[len(model)]
+        return getattr(model, method)(copy_rows(fold.test.X))
+
+    for position, fitted in shared:
+        yield position, replace(fitted, shortcut=partial(respond, fitted.predictor))
 
 
 def _size_of_seeded_trees(settings: Settings) -> list[str]:
@@ -97,14 +117,16 @@ def _grow(recipes: Sequence[Recipe], fold: Fold) -> Shared:
         if grown_to < max_iter and not (grown_to and _has_stopped(growing)):
             fit_time += fit_on(growing.set_params(max_iter=max_iter), fold.train)
             grown_to = max_iter
-        model = variant(deepcopy(growing), recipes[position], ["max_iter", "warm_start"])
+        model = variant(growing, recipes[position], ["max_iter", "warm_start"])
+        # Growing extends lists in place, but never changes a finished tree.
+        vars(model).update({name: copy(value) for name, value in vars(model).items()})
         yield position, Fitted(model, fold, fit_time, Ready(model))
 
 
 RULES: dict[type, Rule] = {
+    ensemble.AdaBoostClassifier: Rule(_size, _fit_largest_adaboost),
     **dict.fromkeys(
         [
-            ensemble.AdaBoostClassifier,
             ensemble.AdaBoostRegressor,
             ensemble.ExtraTreesClassifier,
             ensemble.ExtraTreesRegressor,

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from ..candidates import Recipe
+from ..candidates import Recipe, blank_of
 from ..rows import Rows
 from . import ensembles, ignored, neighbors
 from .rule import Rule
@@ -49,10 +50,18 @@ def plan_jobs(recipes: list[Recipe], rows: Rows) -> list[Job]:
     square = rows.is_square
     numbers: dict[Key, int] = {}
     identity = _Identity()
+    blanks: dict[int, Any] = {}
+
+    def with_blank(recipe: Recipe) -> Recipe:
+        if id(recipe.template) not in blanks:
+            blanks[id(recipe.template)] = blank_of(recipe.template)
+        return replace(recipe, blank=blanks[id(recipe.template)])
+
     jobs = []
     for candidate, recipe in enumerate(recipes):
         pairwise = square and not recipe.is_frozen and get_tags(recipe.build()).input_tags.pairwise
         stages = (recipe,) if rows.fit_params else _pipeline_steps(recipe)
+        stages = (*stages[:-1], with_blank(stages[-1]))
         keys = [("step", pairwise, identity.of_recipe(step)) for step in stages[:-1]]
         varied = _varied(stages[-1], rows.fit_params)
         final = identity.of_recipe(stages[-1], varied) if varied else (candidate,)

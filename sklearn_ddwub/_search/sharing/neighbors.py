@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from ..candidates import Recipe
@@ -14,6 +15,7 @@ from ..rows import Fold, take_rows
 from .rule import Rule, Settings, Shared, ascending, is_count, variant
 
 _VARIED = ["n_neighbors", "weights"]
+_BEYOND = 4  # neighbours to fetch past the last one needed, to see where a tie ends
 
 
 def _votes(settings: Settings) -> list[str]:
@@ -29,7 +31,13 @@ def _fit_index(recipes: Sequence[Recipe], fold: Fold) -> Shared:
         return
     most, position = few[-1]
     index = fit_alone(recipes[position].build(), fold)
-    query = cache(partial(index.predictor.kneighbors, fold.test.X, most + 1))
+    n_found = min(most + _BEYOND, len(fold.train))
+
+    @cache
+    def query() -> tuple[Any, Any, Any]:
+        distances, neighbors = index.predictor.kneighbors(fold.test.X, n_found)
+        return distances, neighbors, pd.factorize(np.asarray(fold.train.y))[0][neighbors]
+
     for _, position in few:
         model = variant(index.predictor, recipes[position], _VARIED)
         shortcut = partial(_respond, model, query, fold.test.X)
@@ -38,7 +46,7 @@ def _fit_index(recipes: Sequence[Recipe], fold: Fold) -> Shared:
 
 def _respond(model: Any, query: Callable[[], Any], X: Any, method: str) -> Any:
     """Let scikit-learn count the votes of neighbours that are already known."""
-    distances, neighbors = query()
+    distances, neighbors, targets = query()
     k, classifies = model.n_neighbors, isinstance(model, KNeighborsClassifier)
 
     def known_neighbors(X: Any, return_distance: bool = True) -> Any:
@@ -50,11 +58,16 @@ def _respond(model: Any, query: Callable[[], Any], X: Any, method: str) -> Any:
         voter.weights = np.ones_like  # or it may bypass `kneighbors`
     response = getattr(voter, method)(X)
 
-    # Which of two equally distant rows counts depends on k, and a mean depends on their order.
-    gaps = np.diff(distances[:, k - 1 if classifies else 0 : k + 1], axis=1)
-    tied = np.flatnonzero((gaps == 0).any(axis=1))
-    if tied.size:
-        response[tied] = getattr(model, method)(take_rows(X, tied))
+    # How a tie falls depends on k. It matters between rows with different targets: at the k-th
+    # place for a vote, and at any place for a mean, whose rounding depends on the order.
+    last, tie = distances[:, [k - 1]], distances[:, 1:] == distances[:, :-1]
+    in_play = (
+        (distances[:, 1:] == last) & tie[:, [k - 1]] if classifies else distances[:, 1:] <= last
+    )
+    mixed = tie & in_play & (targets[:, 1:] != targets[:, :-1])
+    unsure = np.flatnonzero(mixed.any(axis=1) | (distances[:, -1] == last[:, 0]))
+    if unsure.size:
+        response[unsure] = getattr(model, method)(take_rows(X, unsure))
     return response
 
 

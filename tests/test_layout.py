@@ -1,0 +1,45 @@
+"""Imports run one way, and stay out of scikit-learn's private modules."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "sklearn_ddwub"
+MAY_IMPORT = {
+    "bounds": set(),
+    "losses": {"bounds"},
+    "certificate": {"bounds", "losses"},
+    "plots": {"bounds", "certificate"},
+    "_search": set(),
+    "_leaks": {"_search"},
+    "_selection": {"bounds", "losses", "certificate", "_search", "_leaks"},
+}
+
+
+def imports(folder):
+    for file in folder.rglob("*.py"):
+        package = ".".join(file.relative_to(PACKAGE.parent).parts[:-1])
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from ([*module.split("."), alias.name] for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_part_imports_only_what_lies_below_it(part):
+    used = {path[1] for path in imports(PACKAGE / part) if path[0] == PACKAGE.name}
+    assert used - {part} <= MAY_IMPORT[part]
+
+
+def test_bounds_know_nothing_of_estimators_or_tables():
+    assert not {path[0] for path in imports(PACKAGE / "bounds")} & {"sklearn", "pandas"}
+
+
+def test_only_public_names_of_scikit_learn_are_imported():
+    used = [path for path in imports(PACKAGE) if path[0] == "sklearn"]
+    assert used
+    assert not [path for path in used if any(name.startswith("_") for name in path)]
