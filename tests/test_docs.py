@@ -16,8 +16,6 @@ PAGES = [
     if "_build" not in page.parts and SNIPPET.search(page.read_text(encoding="utf-8"))
 ]
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn_ddwub.NotCertifiedWarning")
-
 
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
@@ -26,6 +24,7 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
+@pytest.mark.filterwarnings("error::sklearn_ddwub.NotCertifiedWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets_run(page):
     names = {"__name__": "__main__"}

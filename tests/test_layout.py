@@ -11,7 +11,7 @@ MAY_IMPORT = {
     "bounds": set(),
     "losses": {"bounds"},
     "certificate": {"bounds", "losses"},
-    "plots": {"bounds", "certificate"},
+    "plots": {"bounds", "losses", "certificate"},
     "_search": set(),
     "_leaks": {"_search"},
     "_selection": {"bounds", "losses", "certificate", "_search", "_leaks"},

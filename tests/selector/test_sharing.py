@@ -82,7 +82,7 @@ def test_ensemble_sizes(estimator, seed, sizes, as_instance, weighted):
     )
     params = {"sample_weight": np.linspace(1, 2, 120)} if weighted else {}
     X, y = data(seed)
-    search = DDWUBSelector(estimator, {"n_estimators": sizes}, cv=[(range(80), range(80, 120))])
+    search = DDWUBSelector(estimator, {"n_estimators": sizes}, cv=[np.split(np.arange(120), [80])])
     search.set_params(scoring="neg_mean_squared_error").fit(X, y, **params)
     theirs = GridSearchCV(estimator, search.param_grid, cv=search.cv, scoring=search.scoring)
     assert_same_results(search.cv_results_, theirs.fit(X, y, **params).cv_results_)
