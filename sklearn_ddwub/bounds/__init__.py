@@ -24,7 +24,8 @@ from ._limits import (
 from ._planning import planned_margin, required_holdout_size
 from ._prior import prior_from_losses
 from ._published import ddwub_as_published
-from ._replay import ReplayDesign, ReplayResult, ddwub_replay
+from ._replay import ReplayResult, ddwub_replay
+from ._replay_plan import ReplayDesign
 from ._scores import SelectionBound
 from ._shells import csdb, csdb_ddwub
 from ._union import bonferroni, ub, union_lower_bound, weighted_union_bound

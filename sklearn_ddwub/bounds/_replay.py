@@ -1,35 +1,45 @@
-"""The replay bound: weight each candidate by its chance of winning."""
+"""The replay bound: weight each candidate by its chance of winning.
 
-import math
+The candidates' chances of winning on fresh rows sum to 1, so they can share out delta, and
+near-duplicates and hopeless rivals then cost little. The chances are unknown. But which rows a
+candidate gets wrong is independent of how many it gets wrong, so the first can estimate its
+chance and the second can be tested at the level that results.
+
+To test a risk r, contests are replayed on rows from two pools, the candidate's first wrong rows
+and its first right rows, mixed as r would mix them. Half of delta is shared by the wins, and half
+equally, which keeps the bound under the plain union bound. docs/theory/replay.md has the proof.
+"""
+
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtr
 
-from ._limits import clopper_pearson_upper
+from ._checks import check_delta, require
+from ._limits import clopper_pearson_lower, clopper_pearson_upper
+from ._replay_contests import Replays
+from ._replay_plan import ReplayDesign, binomial_cdf, cell_edges, plan_cell, replay_sizes
 
-
-@dataclass(frozen=True)
-class ReplayDesign:
-    """The constants of the replay bound, fixed before the rows are seen."""
-
-    n_replays: int = 200
-    replay_share: float = 1 / 3
-    cells_per_deviation: int = 4
+_DEFAULT_DESIGN = ReplayDesign()
 
 
 @dataclass(frozen=True)
 class ReplayResult:
-    """An upper bound on one candidate's risk, and what its selection cost."""
+    """An upper bound on one candidate's risk, and what its selection cost.
+
+    Attributes
+    ----------
+    upper_bound : float
+        The bound on the true error rate.
+    effective_candidates : float
+        The number of candidates for which Bonferroni's correction gives the same bound. It is
+        at most twice the real number.
+    """
 
     upper_bound: float
     effective_candidates: float
-
-
-def _permutations(key: list[int], count: int, size: int) -> NDArray[np.intp]:
-    draws = np.random.PCG64(key).random_raw((count, size))
-    return np.argsort(draws, axis=1, kind="stable")
 
 
 def ddwub_replay(
@@ -38,51 +48,109 @@ def ddwub_replay(
     *,
     delta: float = 0.05,
     random_state: int = 0,
-    design: ReplayDesign = ReplayDesign(),
+    design: ReplayDesign = _DEFAULT_DESIGN,
 ) -> ReplayResult:
-    """Bound the risk of a candidate from every candidate's 0/1 losses."""
-    wrong = np.asarray(losses, dtype=bool)
+    """Bound a candidate's error rate, given every candidate's 0/1 loss on every row.
+
+    With probability at least ``1 - delta`` the bounds of all candidates hold at once, so
+    `index` may be chosen by any rule. The bound is never above the Clopper-Pearson limit at
+    ``delta / (2 * n_candidates)``.
+
+    Parameters
+    ----------
+    losses : array-like of shape (n_samples, n_candidates)
+        True or 1 where a candidate is wrong. The rows are i.i.d. The columns are all the
+        candidates, in an order fixed before the rows were seen: never sort or drop them.
+    index : int, default=None
+        The candidate to bound. By default, the first with the fewest errors.
+    delta : float, default=0.05
+        The chance that the bound is wrong.
+    random_state : int, default=0
+        Seed of the shuffle and the replays. The best of several seeds is not a bound.
+    design : ReplayDesign, default=ReplayDesign()
+        The constants of the construction.
+
+    Returns
+    -------
+    ReplayResult
+        The bound, and the effective number of candidates.
+
+    Examples
+    --------
+    Fifty copies of one model cost as much as two different models.
+
+    >>> import numpy as np
+    >>> from sklearn_ddwub.bounds import clopper_pearson_upper, ddwub_replay
+    >>> losses = np.tile(np.arange(1000)[:, None] < 100, 50)
+    >>> result = ddwub_replay(losses)
+    >>> round(result.upper_bound, 3), round(result.effective_candidates, 1)
+    (0.12, 2.0)
+    >>> round(clopper_pearson_upper(100, 1000, 0.05 / 50), 3)
+    0.133
+    """
+    wrong, delta = _check_losses(losses), check_delta(delta)
     n, m = wrong.shape
     counts = wrong.sum(axis=0)
-    j = int(counts.argmin()) if index is None else index
-    errors = int(counts[j])
+    index = int(counts.argmin()) if index is None else _check_index(index, m)
+    seed = check_seed(random_state)
+    errors = int(counts[index])
     if m == 1:
-        return ReplayResult(float(clopper_pearson_upper(errors, n, delta)), 1.0)
-    floor = delta / (2 * m)
-    bound = float(clopper_pearson_upper(errors, n, floor))
+        return ReplayResult(clopper_pearson_upper(errors, n, delta), 1.0)
     if errors == n:
         return ReplayResult(1.0, 2.0 * m)
-    wrong = wrong[_permutations([random_state, 1], 1, n)[0]]
-    lead = wrong.astype(np.float32) - wrong[:, [j]]
-    bad, good = lead[wrong[:, j]], lead[~wrong[:, j]]
-    needed = np.arange(m) < j
-    s = math.ceil(n * design.replay_share)
-    scale = 2 * design.cells_per_deviation * math.sqrt(n)
-    edges = np.append(np.sin(np.arange(math.ceil(scale * math.pi / 2)) / scale) ** 2, 1.0)
-    cell = int(np.searchsorted(edges, bound)) - 1
-    every = np.arange(n + 1)
-    while cell >= 0:
-        low, high = edges[cell], edges[cell + 1]
-        a = int((bdtr(every, n, low) <= floor).sum())
-        c = min(n, n + 1 - int((bdtr(every, n, high) <= delta).sum()))
-        ks = np.arange(max(0, s - c), min(a, s) + 1)
-        if errors < a or n - errors < c or not ks.size:
+
+    replays = Replays(wrong, index, seed, design)
+    floor, sizing = delta / (2 * m), delta * design.sizing_share
+    least_risk = clopper_pearson_lower(counts.min(), n, sizing)
+    edges = cell_edges(n, design)
+
+    # Every risk above `bound` has been rejected, so it is valid wherever the descent stops.
+    bound = clopper_pearson_upper(errors, n, floor)
+    for top in range(np.searchsorted(edges, bound), 0, -1):
+        cell = plan_cell(edges[top - 1], edges[top], n=n, floor=floor, delta=delta, design=design)
+        if errors < cell.wrong.size or n - errors < cell.right.size:
             break
-        sigma = _permutations([random_state, 2, cell], design.n_replays, a)
-        tau = _permutations([random_state, 3, cell], design.n_replays, c)
-        kappa = np.full(design.n_replays, -1)
-        for b in range(design.n_replays):
-            start = bad[sigma[b, : ks[0]]].sum(0) + good[tau[b, : s - ks[0]]].sum(0)
-            swaps = bad[sigma[b, ks[:-1]]] - good[tau[b, s - ks[1:]]]
-            wins = (np.vstack([start, swaps]).cumsum(0) >= needed).all(1)
-            kappa[b] = ks[wins].max(initial=-1)
-        for _ in range(8):
-            share = bdtr(kappa[kappa >= 0], s, bound).sum() / design.n_replays
-            limit = float(clopper_pearson_upper(errors, n, floor + delta / 2 * share))
-            bound = max(low, min(bound, limit))
-            if bound == low:
+        # The size that counts is set by the best true risk, so every plausible one must agree.
+        outcomes = replays.play(cell, replay_sizes(least_risk, cell.high, n, design))
+        for _ in range(design.n_steps):
+            chance = min(outcome.chance_of_winning(bound) for outcome in outcomes)
+            limit = clopper_pearson_upper(errors, n, floor + (delta / 2 - sizing) * chance)
+            bound, previous = max(cell.low, min(bound, limit)), bound
+            if bound in (cell.low, previous):
                 break
-        else:
+        if bound > cell.low:
             break
-        cell -= 1
-    return ReplayResult(float(bound), min(2.0 * m, delta / float(bdtr(errors, n, bound))))
+    level = float(binomial_cdf(errors, n, bound))
+    return ReplayResult(float(bound), delta / level if level > floor else 2.0 * m)
+
+
+def check_seed(random_state: int) -> int:
+    """Return `random_state`, given a non-negative integer."""
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise ValueError(f"random_state must be a non-negative integer; got {random_state!r}.")
+    return int(random_state)
+
+
+def check_table(losses: ArrayLike) -> NDArray[Any]:
+    """Return `losses` as a numeric array of rows by candidates, without a copy if it is one."""
+    values = np.asarray(losses)
+    if values.ndim != 2 or not values.size:
+        raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")
+    try:
+        return values if values.dtype.kind in "biuf" else values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"losses must be numbers, with none missing: {error}.") from error
+
+
+def _check_losses(losses: ArrayLike) -> NDArray[np.bool_]:
+    values = check_table(losses)
+    wrong = values.astype(bool, copy=False)
+    if wrong is not values:
+        require(wrong == values, values, "The replay bound needs losses of 0 or 1")
+    return wrong
+
+
+def _check_index(index: int, n_candidates: int) -> int:
+    if not isinstance(index, Integral) or not 0 <= index < n_candidates:
+        raise ValueError(f"index must be an integer from 0 to {n_candidates - 1}; got {index!r}.")
+    return int(index)
