@@ -29,7 +29,7 @@ def make_certified_pipeline(*steps: Any, selector: DDWUBSelector | None = None) 
     -------
     DDWUBSelector
         A selector over pipelines. Steps are named as by ``make_pipeline``, so the grid's ``C``
-        becomes ``svc__C``.
+        becomes ``svc__C``, and a fit parameter ``sample_weight`` becomes ``svc__sample_weight``.
 
     Examples
     --------

@@ -190,14 +190,14 @@ class DDWUBSelector(SelectedModelMixin):
         findings = audit(problem)
         _warn_if_any(findings.objections)
         outcome = hold_contest(self, problem)
-        objections = findings.objections or _warn_if_any(objections_to(outcome))
+        objections = findings.objections or _warn_if_any(objections_to(problem, outcome))
         certificate = None if objections else certify_outcome(self, problem, outcome, findings)
 
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         vars(self).update(fitted_attributes(problem, outcome, self.refit))
         self._certificate, self._objections = certificate, objections
-        warn_of_failures(outcome.trials)
+        warn_of_failures(outcome.board.trials)
         return self
 
     @property

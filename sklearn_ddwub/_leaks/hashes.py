@@ -1,5 +1,6 @@
 """A 64-bit hash of each row, the same whichever container holds equal values."""
 
+from contextlib import suppress
 from typing import Any
 
 import cloudpickle
@@ -13,8 +14,11 @@ Hashes = NDArray[np.uint64]
 _CELLS_AT_ONCE = 2**16
 
 
-def hash_rows(data: Any) -> Hashes:
+def hash_rows(data: Any, *, single_precision: bool = False) -> Hashes:
     """Sum the hashes of a row's cells, each weighted by its column; a zero adds nothing."""
+    if single_precision and hasattr(data, "astype"):
+        with suppress(TypeError, ValueError):  # text stays as it is
+            data = data.astype(np.float32)
     if hasattr(data, "tocsr"):
         matrix = data.tocsr()
         terms = _hash_cells(matrix.data) * _weights(matrix.indices)
@@ -59,12 +63,15 @@ def _hash_cells(cells: NDArray[Any]) -> Hashes:
     if cells.dtype.kind in "biuf":
         return hash_array(np.add(cells, 0.0, dtype=float))  # adding turns -0.0 into 0.0
     cells = cells.astype(object, copy=False)
-    kind = pd.api.types.infer_dtype(cells, skipna=False)
-    if kind == "string":
-        return hash_array(cells, categorize=False)
+    if pd.api.types.infer_dtype(cells, skipna=False) == "string":
+        with suppress(UnicodeEncodeError):  # such as half of an emoji
+            return hash_array(cells, categorize=False)
     hashes = np.empty(len(cells), np.uint64)
     numeric = np.array([isinstance(cell, int | float | np.integer | np.floating) for cell in cells])
     hashes[numeric] = _hash_cells(cells[numeric].astype(float))
-    others = [c if isinstance(c, str) else cloudpickle.dumps(c) for c in cells[~numeric]]
+    others = [
+        cell.encode(errors="surrogatepass") if isinstance(cell, str) else cloudpickle.dumps(cell)
+        for cell in cells[~numeric]
+    ]
     hashes[~numeric] = hash_array(np.array(others, dtype=object), categorize=False)
     return hashes

@@ -18,6 +18,11 @@ def audit_layout(findings: Findings, layout: Layout, groups: Indices | None) -> 
         )
     if layout.stratified:
         findings.approximate.append("the stratified `cv` looked at the labels of the held-out rows")
+    if layout.cuts_across_folds:
+        findings.remarks.append(
+            "The held-out rows were drawn across the given folds. If those keep groups together, "
+            "this is no bound for new groups: pass `groups` to fit."
+        )
     if not layout.chosen_by_user:
         return
     findings.assumptions.append(

@@ -1,14 +1,16 @@
 """Digests that change whenever a result could, to key stored work on."""
 
+import dis
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from joblib.hashing import NumpyHasher
-
-_CONSTANTS = (bool, int, float, str, bytes, tuple, list, dict, set, type(None))
 
 
 def digest(value: Any) -> str:
@@ -34,6 +36,8 @@ class _CodeHasher(NumpyHasher):
             is_new = id(obj) not in self._seen
             self._seen[id(obj)] = obj
             obj = _definition(obj) if is_new else getattr(obj, "__qualname__", obj.__name__)
+        elif callable(obj) and hasattr(type(obj), "__get__") and hasattr(obj, "__wrapped__"):
+            obj = [type(obj), obj.__wrapped__]  # such as functools.cache, which pickles by name
         elif isinstance(obj, CodeType):
             obj = [obj.co_code, obj.co_consts, obj.co_names]
         elif isinstance(obj, frozenset):
@@ -54,11 +58,10 @@ def _definition(obj: Any) -> list[Any]:
     if (release := _release(module)) is not None:
         return [*parts, release]
     if isinstance(obj, FunctionType):
-        used = {name: obj.__globals__.get(name) for name in _names(obj.__code__)}
-        return [*parts, obj.__code__, obj.__defaults__, obj.__kwdefaults__, used]
+        return [*parts, obj.__code__, obj.__defaults__, obj.__kwdefaults__, _used_by(obj)]
     if isinstance(obj, type):
         return [*parts, obj.__bases__, _members(obj)]
-    return [*parts, Path(obj.__file__).read_bytes()]
+    return [*parts, [Path(obj.__file__).read_bytes()] if getattr(obj, "__file__", None) else []]
 
 
 def _release(module: str) -> str | None:
@@ -75,17 +78,45 @@ def _release(module: str) -> str | None:
     return None
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _used_by(function: FunctionType) -> dict[str, Any]:
+    """Collect the globals and imports that a function reads, and what it may take from them."""
+    used, names = {}, set()
+    for instruction in _instructions(function.__code__):
+        name = instruction.argval
+        if instruction.opcode in dis.hasname:
+            names.add(name)
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            used[name] = function.__globals__.get(name)
+        elif instruction.opname == "IMPORT_NAME":
+            for form in (name, f".{name}"):
+                with suppress(ImportError, TypeError, ValueError):
+                    used[f"import {form}"] = import_module(
+                        form, function.__globals__.get("__package__")
+                    )
+    modules = [value for value in used.values() if isinstance(value, ModuleType)]
+    for module in modules:  # the list grows as submodules turn up
+        if _release(module.__name__) is None:
+            for name in names & vars(module).keys():
+                value = used[f"{module.__name__}.{name}"] = vars(module)[name]
+                if isinstance(value, ModuleType) and value not in modules:
+                    modules.append(value)
+    return used
 
 
 def _members(cls: type) -> dict[str, Any]:
     members = {}
     for name, member in vars(cls).items():
-        for holder in ("fget", "fn", "func", "__func__"):  # where decorators keep the function
-            member = getattr(member, holder, member)
-        is_setting = isinstance(member, _CONSTANTS) and not name.startswith("__")
-        if is_setting or isinstance(member, FunctionType):
+        for holder in ("fget", "fn", "func", "__func__", "__wrapped__"):  # as decorators hold it
+            if hasattr(type(member), "__get__") and not isinstance(member, FunctionType):
+                member = getattr(member, holder, member)
+        is_machinery = name.startswith(("__", "_abc_")) or hasattr(type(member), "__get__")
+        if isinstance(member, FunctionType) or not is_machinery:
             members[name] = member
     return members

@@ -52,9 +52,13 @@ def raise_if_all_failed(trials: Sequence[dict[int, Trial]], entrants: Sequence[i
         fits = _flat(trials)
         reasons = [trial.failure.reason for trial in fits if trial.failure]
         extent = "All the" if len(reasons) == len(fits) else "No candidate got through:"
+        at_test = len(trials) == 1 and not any(
+            t.failure.before_test_rows for t in fits if t.failure
+        )
+        hint = "If the held-out rows lack a class that the score needs, use cv=5. " * at_test
         raise ValueError(
             f"{extent} {len(reasons)} fits failed, so there is no model to select. "
-            f"{_DEBUG}\n{_grouped(reasons)}"
+            f"{hint}{_DEBUG}\n{_grouped(reasons)}"
         )
 
 

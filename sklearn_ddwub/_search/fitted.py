@@ -10,7 +10,7 @@ from .rows import Fold, Rows, copy_rows
 
 @dataclass(frozen=True)
 class Ready:
-    """A picklable way to hand over a model that needs no further work."""
+    """Hands over a model that needs no further work."""
 
     model: Any
 

@@ -28,11 +28,11 @@ class Progress:
             # `disable=None` switches the bar off where the output is not a screen.
             self.bar = tqdm(total=total, desc=title, unit="fit", file=sys.stdout, disable=None)
 
-    def report(self, trial: Trial, name: str, risk: float, *, scored: bool) -> None:
+    def report(self, trial: Trial, name: str, risk: float) -> None:
         """Count a trial. ``risk`` is its candidate's, and infinite until that is known."""
         self.best = min(self.best, risk)
         if self.verbose > 1:
-            figures = [f"{key}={_scores(trial, key)}" for key in trial.test_scores if scored]
+            figures = [f"{key}={_scores(trial, key)}" for key in trial.test_scores]
             figures += [f"risk={risk:.4g}"] if risk < inf else []
             outcome = f"failed: {trial.failure.reason}" if trial.failure else ", ".join(figures)
             seconds = trial.fit_time + trial.score_time

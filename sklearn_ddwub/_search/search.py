@@ -12,6 +12,7 @@ from sklearn import get_config
 from .candidates import Candidate
 from .digest import digest, environment
 from .dispatch import Dispatcher
+from .packing import Packed
 from .progress import Progress
 from .sharing import Job, plan_jobs
 from .store import Store
@@ -36,7 +37,7 @@ class Search:
         self.holdout = len(self.data.splits) - 1
         self.trials: list[dict[int, Trial]] = [{} for _ in self.data.splits]
         self.leader: Standing = LAST
-        self._finish_leader: Callable[[], Any] | None = None
+        self._finish_leader: Callable[[], Any] | Packed | None = None
         self._spilled = Store(scratch, {self.holdout: "models"})
         self._jobs = plan_jobs([candidate.recipe for candidate in candidates], self.data.rows)
         if memory:
@@ -74,9 +75,7 @@ class Search:
                 if self.verbose:
                     name = self.candidates[trial.index].name
                     fold = "" if trial.split == self.holdout else f", fold {trial.split + 1}"
-                    # A finalist's scores are those of its folds, as in `cv_results_`.
-                    scored = bool(fold) or not self.holdout
-                    self.progress.report(trial, name + fold, risk_of(trial.index), scored=scored)
+                    self.progress.report(trial, name + fold, risk_of(trial.index))
 
     def model(self, index: int) -> Any:
         """Give the very model that was scored on the held-out rows."""
@@ -88,7 +87,7 @@ class Search:
             spilled = self._spilled.load(job, self.holdout)
             finish = spilled.finish if spilled else None
         assert finish is not None
-        return finish()
+        return finish.open(job.recipe) if isinstance(finish, Packed) else finish()
 
     def _record(self, trial: Trial, orders: Orders) -> None:
         if (standing := orders.standing(trial)) < self.leader:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ class Layout:
     chosen_by_user: bool = False
     stratified: bool = False
     time_ordered: bool = False
+    # The user listed the folds' rows, perhaps to keep groups together that we know nothing of.
+    cuts_across_folds: bool = False
 
 
 def plan_splits(
@@ -57,6 +60,8 @@ def plan_splits(
                 "A `cv` with one split and `X_holdout` both name the held-out rows. Give one."
             )
         (only,) = _checked(_splits(splitter, rows, split_params), n_splits)
+        if rows.is_square:  # a kernel's columns are to follow `train_indices_`
+            only = only._replace(train=np.sort(only.train))
         return Layout(only, chosen_by_user=True, stratified=stratified)
 
     # scikit-learn's splitters can be asked twice; one of the user's may answer only once.
@@ -72,6 +77,9 @@ def plan_splits(
         outer = given
     elif direction:
         outer = _cut(everything[::-direction], _holdout_size(holdout, len(rows), "rows"))
+    elif isinstance(cv, PredefinedSplit) and rows.groups is None:
+        # Rows marked -1, such as synthetic ones, are not for testing.
+        outer = _random_split(rows, holdout, seed, np.flatnonzero(cv.test_fold != -1))
     else:
         outer = _random_split(rows, holdout, seed)
     layout = Layout(outer, chosen_by_user=holdout_given, time_ordered=bool(direction))
@@ -81,11 +89,16 @@ def plan_splits(
             return replace(layout, folds=_split_training_rows(splitter, rows, split_params, outer))
     if repeatable:
         on_all_rows = _splits(splitter, rows, split_params)
-    return replace(layout, folds=_without_held_out(on_all_rows, outer), stratified=stratified)
+    return replace(
+        layout,
+        folds=_without_held_out(on_all_rows, outer),
+        stratified=stratified,
+        cuts_across_folds=not (repeatable or given or rows.groups is not None),
+    )
 
 
 def _holdout_size(holdout: float, available: int, unit: str) -> int:
-    size = int(holdout) if holdout >= 1 else int(np.ceil(holdout * available))
+    size = int(holdout) if holdout >= 1 else max(1, ceil(round(holdout * available, 6)))
     if size >= available:
         raise ValueError(
             f"holdout={holdout} would hold out {size} of {available} {unit}, leaving none to "
@@ -98,15 +111,15 @@ def _cut(order: Indices, size: int) -> Split:
     return Split(np.sort(order[size:]), np.sort(order[:size]))
 
 
-def _random_split(rows: Rows, holdout: float, seed: int) -> Split:
+def _random_split(rows: Rows, holdout: float, seed: int, eligible: Indices | None = None) -> Split:
     """Shuffle plainly: a stratified sample would not be i.i.d."""
     shuffled = check_random_state(seed).permutation
     if rows.groups is None:
-        return _cut(shuffled(len(rows)), _holdout_size(holdout, len(rows), "rows"))
-    n_groups = int(rows.groups.max()) + 1
-    held_out = np.isin(
-        rows.groups, shuffled(n_groups)[: _holdout_size(holdout, n_groups, "groups")]
-    )
+        unit, unit_of_row = "rows", np.arange(len(rows))
+    else:
+        unit, unit_of_row = "groups", rows.groups
+    units = shuffled(int(unit_of_row.max()) + 1 if eligible is None else eligible)
+    held_out = np.isin(unit_of_row, units[: _holdout_size(holdout, len(units), unit)])
     return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
 
@@ -160,6 +173,6 @@ def _without_held_out(splits: Iterable[Split], outer: Split) -> list[Split]:
     if not folds:
         raise ValueError(
             "No split of `cv` has rows on both sides once the held-out rows are taken away. "
-            "Lower `holdout`, or pass the held-out rows as `X_holdout`."
+            "Lower `holdout`, use more groups or folds, or leave `cv` out."
         )
     return folds

@@ -3,12 +3,10 @@
 import hashlib
 import pickle
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-import cloudpickle
-
+from .packing import Packed
 from .sharing import Job
 from .trials import Trial
 
@@ -28,8 +26,10 @@ class Store:
     def save(self, job: Job, trial: Trial, *, with_model: bool) -> None:
         """Write a trial whole or not at all, even if another search writes it too."""
         # A model is never refitted, since an unseeded one would come out differently.
-        model = cloudpickle.dumps(trial.finish()) if with_model and trial.finish else None
-        content = cloudpickle.dumps((replace(trial, finish=None), model))
+        model = trial.finish if with_model else None
+        if callable(model):
+            model = Packed.of(model(), job.recipe)
+        content = pickle.dumps(replace(trial, finish=model))
         path = self._path(job, trial.split)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{uuid4().hex}.partial")
@@ -45,7 +45,5 @@ class Store:
         content = memoryview(stored)[_CHECKSUM_SIZE:]
         if hashlib.sha256(content).digest() != stored[:_CHECKSUM_SIZE]:
             return None
-        trial, model = pickle.loads(content)
-        finish = None if model is None else partial(pickle.loads, model)
-        loaded: Trial = replace(trial, index=job.candidate, split=split, finish=finish)
-        return loaded
+        trial: Trial = pickle.loads(content)
+        return replace(trial, index=job.candidate, split=split)

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, Protocol
 
 from .fitted import Fitted
+from .packing import Packed
 from .rows import Fold, Rows
 from .scoring import SINGLE, Scoring, as_numbers
 
@@ -34,7 +35,7 @@ class Trial:
     failure: Failure | None = None
     # Trouble that leaves the candidate in the contest, keyed by the metric that it concerns.
     mishaps: dict[str, str] = field(default_factory=dict)
-    finish: Callable[[], Any] | None = None
+    finish: Callable[[], Any] | Packed | None = None
 
 
 class Observer(Protocol):
@@ -84,7 +85,7 @@ class Examiner:
                     self.fail(trial, error, before_test_rows=False)
                 else:
                     trial.mishaps[EVIDENCE] = describe(error)
-        if not trial.test_scores and not trial.failure:
+        if self.scoring.scorers and not trial.test_scores and not trial.failure:
             trial.failure = Failure(next(iter(trial.mishaps.values()), "No score."), False)
         trial.score_time = perf_counter() - start
         if self.train_scores:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf
 
-from .fitted import Fitted, Ready
+from .fitted import Fitted
+from .packing import Outgoing
 from .rows import Data, Fold
 from .sharing import Job, fit_jobs
 from .store import Store
@@ -78,7 +79,8 @@ def run_remotely(
                 to_beat, leader, loser = standing, trial, leader
             if loser:
                 loser.finish = None
+    recipes = {job.candidate: job.recipe for job in task.jobs}
     for trial in trials:
-        if trial.finish:
-            trial.finish = Ready(trial.finish())
+        if callable(trial.finish):
+            trial.finish = Outgoing(trial.finish(), recipes[trial.index])
     return trials

@@ -14,9 +14,9 @@ def fitted_attributes(problem: Problem, outcome: Outcome, refit: Any) -> dict[st
     """List the attributes that ``GridSearchCV`` would have, and those of the hold-out."""
     (train, test), scoring = problem.layout.holdout, problem.scoring
     scorers = scoring.public(problem.specimens[0])
-    multimetric = scoring.several or outcome.metrics != [SINGLE]
+    multimetric = scoring.several or outcome.board.metrics != [SINGLE]
     attributes = {
-        "cv_results_": outcome.cv_results,
+        "cv_results_": (results := outcome.board.table()),
         "n_splits_": len(problem.layout.folds) or 1,
         "multimetric_": multimetric,
         "scorer_": scorers if scoring.several else scorers[SINGLE],
@@ -26,13 +26,13 @@ def fitted_attributes(problem: Problem, outcome: Outcome, refit: Any) -> dict[st
     }
     if (best := outcome.best_index) is None:
         return attributes
-    trial = outcome.trials[-1][best]
+    trial = outcome.board.trials[-1][best]
     attributes |= {"best_index_": best, "best_params_": problem.candidates[best].params}
     if trial.evidence:
         attributes["empirical_risk_"] = trial.evidence.risk
     if not callable(refit):
         metric = refit if multimetric else SINGLE
-        attributes["best_score_"] = outcome.cv_results[f"mean_test_{metric}"][best]
+        attributes["best_score_"] = results[f"mean_test_{metric}"][best]
     if not refit:
         return attributes
     model = outcome.best_estimator

@@ -1,5 +1,6 @@
 """Decide whether a guarantee holds for a search, and state it if so."""
 
+from math import inf
 from typing import Any
 
 from .._leaks import (
@@ -17,6 +18,7 @@ from ..certificate._issue import issue_certificate
 from .contest import Outcome
 from .problem import Problem
 
+_FOLDS_MAY_BE_WORSE_BY = 0.25
 _NO_WINNER = (
     "With several metrics and refit=False no candidate is selected, so there is none to certify. "
     "Set `refit` to the metric that decides."
@@ -37,7 +39,7 @@ def audit(problem: Problem) -> Findings:
             "one as `loss`."
         )
     if not findings.objections:
-        audit_rows(findings, data)
+        audit_rows(findings, data, chosen_by_user=problem.layout.chosen_by_user)
     if FROZEN not in findings.remarks and any(map(holds_frozen, problem.specimens)):
         findings.remarks.append(FROZEN)
     if not problem.weighted and any(k.endswith("sample_weight") for k in data.rows.fit_params):
@@ -45,15 +47,26 @@ def audit(problem: Problem) -> Findings:
     return findings
 
 
-def objections_to(outcome: Outcome) -> list[str]:
+def objections_to(problem: Problem, outcome: Outcome) -> list[str]:
     """Find what stands against a guarantee and only showed during the search."""
     if outcome.best_index is None:
         return [_NO_WINNER]
-    if reason := outcome.trials[-1][outcome.best_index].mishaps.get(EVIDENCE):
+    winner = outcome.board.trials[-1][outcome.best_index]
+    if reason := winner.mishaps.get(EVIDENCE):
         return [
             f"The selected model's loss could not be measured ({reason}). Pass a `loss` that suits "
             "its predictions."
         ]
+    if problem.layout.cuts_across_folds:
+        # Folds train on fewer rows, so they may be somewhat worse, but not by this much.
+        limit = winner.evidence.upper_limit(0.01)
+        on_folds = outcome.board.cross_validated_risk(outcome.best_index)
+        if limit + _FOLDS_MAY_BE_WORSE_BY * abs(limit) < on_folds < inf:
+            return [
+                f"The selected model's loss is {on_folds:.3g} on the given "
+                f"folds but {winner.evidence.risk:.3g} on rows held out at random, so the folds "
+                "seem to keep related rows together. Pass `groups` to fit, or `X_holdout`."
+            ]
     return []
 
 
@@ -64,12 +77,12 @@ def certify_outcome(
     assert problem.target is not None
     assert outcome.best_index is not None
     measurements, unknown = {}, []
-    for index, trial in sorted(outcome.trials[-1].items()):
+    for index, trial in sorted(outcome.board.trials[-1].items()):
         if trial.evidence and not trial.failure:
             measurements[index] = trial.evidence
         elif not (trial.failure and trial.failure.before_test_rows):
             unknown.append(index)
-    ran_or_failed = outcome.trials[-1].keys() | failure_reasons(outcome.trials).keys()
+    ran_or_failed = outcome.board.trials[-1].keys() | failure_reasons(outcome.board.trials).keys()
     return issue_certificate(
         problem.target,
         problem.truth,

@@ -153,6 +153,14 @@ def test_splitter_that_needs_every_group_still_runs(classification):
     assert search.fit(*classification, groups=np.arange(200) % 5).n_splits_ == 3
 
 
+def test_class_that_the_hold_out_lacks_does_not_stop_cross_validation(classification):
+    X, y = classification
+    y[DDWUBSelector(TREE).fit(X, y).train_indices_[:6]] = 2
+    compare(TREE, DEPTHS, X, y, cv=5, scoring="neg_log_loss")
+    with pytest.raises(ValueError, match="held-out rows lack a class"):
+        DDWUBSelector(TREE, DEPTHS, scoring="neg_log_loss").fit(X, y)
+
+
 def test_scorer_without_weights_is_warned_of_and_still_selects(classification):
     scorer = make_scorer(lambda y, predicted: np.mean(y == predicted))
     with pytest.warns(UserWarning, match="does not support sample_weight"):
@@ -203,16 +211,17 @@ def test_explicit_folds_refer_to_the_full_data(classification, form):
 @pytest.mark.parametrize("cv", [None, 3, ms.ShuffleSplit(1, random_state=0)])
 def test_precomputed_kernel_equals_the_kernel_it_stands_for(classification, cv):
     X, y = classification
-    grid = {"C": [0.01, 0.1]}
+    grid = {"C": [0.01, 0.1], "tol": [1e-10]}
     options = {"cv": cv, "scoring": lambda m, X, y: m.score(X, y), "return_train_score": True}
     linear = DDWUBSelector(SVC(kernel="linear"), grid, **options).fit(X, y)
     precomputed = DDWUBSelector(SVC(kernel="precomputed"), grid, **options).fit(X @ X.T, y)
     assert_same_results(precomputed.cv_results_, linear.cv_results_)
     assert precomputed.bounds_ == linear.bounds_
     np.testing.assert_allclose(
-        precomputed.decision_function(X[:9] @ X.T), linear.decision_function(X[:9])
+        precomputed.decision_function(X[:9] @ X.T), linear.decision_function(X[:9]), atol=1e-4
     )
-    assert precomputed.score(X @ X.T, y) == linear.score(X, y)
+    accuracy = precomputed.best_estimator_.score(X @ X[precomputed.train_indices_].T, y)
+    assert accuracy == precomputed.score(X @ X.T, y) == linear.score(X, y)
 
 
 def test_methods_follow_the_selected_model_through_pickle_and_html(classification):

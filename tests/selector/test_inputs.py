@@ -124,7 +124,7 @@ def test_features_reach_the_estimator_in_their_own_container(columns, container)
 
 
 def test_list_of_text():
-    text = [f"{word} item{i}" for i, word in enumerate(["good", "bad"] * 40)]
+    text = [f"{word} item{i}" for i, word in enumerate(["good", "bad \ud83d"] * 40)]
     pipeline = make_pipeline(CountVectorizer(), MultinomialNB())
     search = DDWUBSelector(pipeline, {"multinomialnb__alpha": [0.1, 1]}).fit(text, [1, 0] * 40)
     assert search.predict(["so good"]).tolist() == [1]

@@ -222,19 +222,41 @@ def test_dependent_splits_give_no_number(columns, cv, groups, cause):
         assert search.holdout_indices_.tolist() == list(range(300, 400))
 
 
+def test_single_split_that_tests_on_copies_gives_no_number(columns):
+    rows = np.r_[:300, :100]
+    search = DDWUBSelector(Column(), cv=ms.PredefinedSplit([-1] * 300 + [0] * 100))
+    assert_withheld(lambda: search.fit(columns[0][rows], columns[1][rows]), "also training rows")
+
+
+@pytest.mark.parametrize("scoring", [None, "f1", "matthews_corrcoef"])
+def test_folds_that_keep_unnamed_groups_together_give_no_number(scoring):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 60
+    X = rng.normal(size=(60, 5))[groups] + rng.normal(scale=0.01, size=(600, 5))
+    y = rng.integers(2, size=60)[groups]
+    search = DDWUBSelector(NEAREST, cv=list(ms.GroupKFold().split(X, y, groups)), scoring=scoring)
+    assert_withheld(lambda: search.fit(X, y), "keep related rows together")
+    assert search.fit(X, y, groups=groups).risk_upper_bound_ > 0.5
+
+
+def test_rows_that_a_predefined_split_never_tests_are_not_held_out(columns):
+    search = DDWUBSelector(Column(), cv=ms.PredefinedSplit([-1] * 200 + [0, 1] * 100))
+    assert search.fit(*columns).holdout_indices_.min() >= 200
+    assert "drawn across the given folds" in str(search.certificate_)
+
+
 def test_stratified_hold_out_is_called_approximate(columns):
     search = DDWUBSelector(Column(), cv=ms.StratifiedShuffleSplit(1, random_state=0)).fit(*columns)
     assert "approximate" in str(search.certificate_).lower()
 
 
-@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize("container", [np.asarray, np.float32, pd.DataFrame, np.ndarray.tolist])
 def test_x_holdout_that_copies_training_rows_gives_no_number(columns, container):
     X, y = columns
     search, held_out = (
         DDWUBSelector(Column()),
         {"X_holdout": container(X[280:]), "y_holdout": y[280:]},
     )
-    assert_withheld(lambda: search.fit(X[:300], y[:300], **held_out), "also in X")
+    assert_withheld(lambda: search.fit(X[:300], y[:300], **held_out), "also training rows")
 
 
 def test_held_out_rows_among_the_fit_parameters_give_no_number(columns):
@@ -243,6 +265,8 @@ def test_held_out_rows_among_the_fit_parameters_give_no_number(columns):
     assert_withheld(lambda: search.fit(X, y, eval_set=[(X, y)]), "eval_set")
     assert_withheld(lambda: search.fit(X, y, eval_set=[(X[:80], y[:80])]), "eval_set")
     assert_withheld(lambda: search.fit(X[:300], y[:300], **own, X_val=X[300:]), "X_val")
+    scaled = [(2 * X[300:], y[300:])]
+    assert_withheld(lambda: search.fit(X[:300], y[:300], **own, eval_set=scaled), "eval_set")
     assert search.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])]).risk_upper_bound_ < 1
 
 

@@ -194,6 +194,50 @@ def test_any_change_that_could_alter_a_result_misses_the_cache(columns, tmp_path
     assert refits()
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import kit.signs\ndef step(X): return X * kit.signs.sign()",
+        "def step(X):\n    from kit.signs import sign\n    return X * sign()",
+        "from kit.signs import cached\ndef step(X): return X * cached()",
+        "from kit.signs import Holder\ndef step(X): return X * Holder.value",
+    ],
+)
+def test_edit_to_code_that_a_step_reaches_misses_the_cache(columns, tmp_path, monkeypatch, source):
+    (tmp_path / "kit").mkdir()
+    (tmp_path / "kit/__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def risk(sign):
+        (tmp_path / "kit/signs.py").write_text(
+            f"import functools, numpy\ndef sign(): return {sign}\n"
+            f"@functools.cache\ndef cached(): return {sign}\n"
+            f"class Holder: value = numpy.array([{sign}])"
+        )
+        exec(source, names := {"__name__": "__main__"})
+        pipeline = make_pipeline(FunctionTransformer(names["step"]), Column())
+        search = DDWUBSelector(pipeline, memory=tmp_path).fit(*columns)
+        del sys.modules["kit"], sys.modules["kit.signs"]
+        return search.empirical_risk_
+
+    assert risk(1) < 0.5 < risk(-1)
+
+
+@pytest.mark.parametrize("option", ["n_jobs", "memory", "refit"])
+def test_model_that_comes_back_is_made_of_the_users_own_code(columns, tmp_path, option):
+    source = "class Flipped(Column):\n    def predict(self, X): return super().predict(SIGN * X)"
+    exec(source, names := {"__name__": "__main__", "Column": Column, "SIGN": 1})
+    method, step = names["Flipped"].predict, lambda X: X
+    value = {"n_jobs": 2, "memory": tmp_path, "refit": lambda results: 0}[option]
+    pipeline = make_pipeline(FunctionTransformer(step), names["Flipped"]())
+    search = DDWUBSelector(pipeline, **{option: value}).fit(*columns).fit(*columns)
+    assert search.best_estimator_[0].func is step
+    assert type(search.best_estimator_[1]).predict is method
+    names["SIGN"] = -1
+    assert search.fit(*columns).empirical_risk_ > 0.5
+
+
 def test_changed_fit_parameters_miss_the_cache(columns, tmp_path):
     search = DDWUBSelector(Column(), memory=tmp_path)
     assert [search.fit(*columns, level=n).best_estimator_.params_["level"] for n in (1, 2)] == [

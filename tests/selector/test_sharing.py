@@ -146,6 +146,19 @@ def test_neighbours(estimator, seed, counts, n_features, kind):
     assert_as_if_separate(estimator, grid, sparse.csr_array(X) if "sparse" in kind else X, y)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_neighbours_whose_ties_are_blurred_by_rounding(metric):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(3, size=(300, 20)) * 0.1 + 0.7
+        y = X[:, 0] + rng.normal(scale=0.1, size=300) > 0.8
+        model, grid = KNeighborsClassifier(metric=metric), {"n_neighbors": [1, 2, 3, 5, 8]}
+        ours = DDWUBSelector(model, grid, scoring="neg_brier_score").fit(X, y)
+        cv = [(ours.train_indices_, ours.holdout_indices_)]
+        theirs = GridSearchCV(model, grid, scoring="neg_brier_score", cv=cv).fit(X, y)
+        assert_same_results(ours.cv_results_, theirs.cv_results_)
+
+
 @pytest.mark.parametrize("estimator", [SVC(), SVR()], ids=repr)
 @settings(max_examples=4)
 @given(

@@ -31,6 +31,7 @@ def _fit_index(recipes: Sequence[Recipe], fold: Fold) -> Shared:
         return
     most, position = few[-1]
     index = fit_alone(recipes[position].build(), fold)
+    by_row = _answers_row_by_row(index.predictor, fold)
     n_found = min(most + _BEYOND, len(fold.train))
 
     @cache
@@ -40,23 +41,31 @@ def _fit_index(recipes: Sequence[Recipe], fold: Fold) -> Shared:
 
     for _, position in few:
         model = variant(index.predictor, recipes[position], _VARIED)
-        shortcut = partial(_respond, model, query, fold.test.X)
+        shortcut = partial(_respond, model, query, fold.test.X, by_row)
         yield position, Fitted(model, fold, index.fit_time, Ready(model), shortcut)
 
 
-def _respond(model: Any, query: Callable[[], Any], X: Any, method: str) -> Any:
+def _answers_row_by_row(model: Any, fold: Fold) -> bool:
+    """Tell whether a tie falls the same way whichever other rows are queried along with it."""
+    if hasattr(fold.train.X, "tocsr") or model.metric_params:
+        return False
+    if model.effective_metric_ not in ("euclidean", "manhattan"):
+        return False
+    if model.algorithm != "brute" and (model.algorithm != "auto" or model.n_features_in_ <= 15):
+        return True  # a tree
+    # Brute force divides a large query among threads in another way, and rounds Euclidean
+    # distances by the batch unless they are exact.
+    tables = (np.asarray(rows.X, dtype=float) for rows in fold)
+    return len(fold.test) <= min(len(fold.train), 2048) and (
+        model.effective_metric_ == "manhattan"
+        or all(np.array_equal(X, X.round()) and np.abs(X).max() < 2**16 for X in tables)
+    )
+
+
+def _respond(model: Any, query: Callable[[], Any], X: Any, by_row: bool, method: str) -> Any:
     """Let scikit-learn count the votes of neighbours that are already known."""
     distances, neighbors, targets = query()
     k, classifies = model.n_neighbors, isinstance(model, KNeighborsClassifier)
-
-    def known_neighbors(X: Any, return_distance: bool = True) -> Any:
-        return (distances[:, :k].copy(), neighbors[:, :k]) if return_distance else neighbors[:, :k]
-
-    voter = copy(model)
-    voter.kneighbors = known_neighbors
-    if classifies and model.weights == "uniform":
-        voter.weights = np.ones_like  # or it may bypass `kneighbors`
-    response = getattr(voter, method)(X)
 
     # How a tie falls depends on k. It matters between rows with different targets: at the k-th
     # place for a vote, and at any place for a mean, whose rounding depends on the order.
@@ -66,6 +75,17 @@ def _respond(model: Any, query: Callable[[], Any], X: Any, method: str) -> Any:
     )
     mixed = tie & in_play & (targets[:, 1:] != targets[:, :-1])
     unsure = np.flatnonzero(mixed.any(axis=1) | (distances[:, -1] == last[:, 0]))
+    if unsure.size and not by_row:
+        return getattr(model, method)(X)
+
+    def known_neighbors(X: Any, return_distance: bool = True) -> Any:
+        return (distances[:, :k].copy(), neighbors[:, :k]) if return_distance else neighbors[:, :k]
+
+    voter = copy(model)
+    voter.kneighbors = known_neighbors
+    if classifies and model.weights == "uniform":
+        voter.weights = np.ones_like  # or it may bypass `kneighbors`
+    response = getattr(voter, method)(X)
     if unsure.size:
         response[unsure] = getattr(model, method)(take_rows(X, unsure))
     return response
