@@ -1,53 +1,100 @@
 """Priors from rows that are not held out.
 
-Any weights fixed without the held-out rows keep a weighted union bound valid, so nothing
-here needs a proof: these are heuristics, judged by the bounds and the models they lead to.
+Any weights fixed without the held-out rows keep a weighted union bound valid, so nothing here
+needs a proof. These are heuristics, judged by the bounds and the models that they lead to.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_MAX_BLOCKS = 512
+from ._checks import Floats, require
+from ._replay import check_seed, check_table
+
+_MAX_BLOCKS = 1024
 _N_DRAWS = 1000
-_NOISE_SCALE = 0.5
 _MIN_SHARE = 0.02
-_RACE_DEVIATIONS = 1.5
+# These two are in standard errors, and were chosen on the tightness benchmark's tuning grids.
+_FINALIST_COST = 0.08
+_RACE_DEVIATIONS = 2.25
 
 
-def prior_from_losses(losses: ArrayLike, *, random_state: int = 0) -> NDArray[np.float64]:
-    """Turn losses on rows that are not held out into weights on a few finalists."""
-    values = _check_losses(losses)
-    means, noise = _means_and_noise(values)
+def prior_from_losses(losses: ArrayLike, *, random_state: int = 0) -> Floats:
+    """Turn losses on rows that are not held out into weights on a few finalists.
+
+    A paired bootstrap draws plausible true risks. The candidate of least loss is a finalist,
+    and another joins as long as it lowers the finalists' best risk by enough, on average, to pay
+    for the wider bound. A finalist's weight is its share of wins among the finalists.
+
+    Parameters
+    ----------
+    losses : array-like of shape (n_samples, n_candidates)
+        Any real losses, lower being better, from cross-validation or a validation set. They must
+        not come from the rows that the bound is then computed on.
+    random_state : int, default=0
+        Seed of the bootstrap.
+
+    Returns
+    -------
+    ndarray of shape (n_candidates,)
+        Weights that sum to 1, to pass as `prior`. Each is 0 or at least
+        ``1 / (2 * n_candidates)``. Of identical columns, only the first can have weight.
+
+    Examples
+    --------
+    Two candidates are equally good on different rows, the third copies the first, and the last
+    is hopeless.
+
+    >>> import numpy as np
+    >>> from sklearn_ddwub import prior_from_losses
+    >>> row = np.arange(400)
+    >>> losses = np.column_stack([row < 40, row >= 360, row < 40, row < 200])
+    >>> print(prior_from_losses(losses).round(1))
+    [0.5 0.5 0.  0. ]
+    """
+    # The second word keeps this stream apart from the one that splits the rows.
+    rng = np.random.RandomState([check_seed(random_state), 1])
+    means, noise = _means_and_noise(losses)
+    weights = np.zeros(len(means))
+    # Rounding in a matrix product can part identical columns, so only the first takes part.
     distinct = np.sort(np.unique(np.vstack([means, noise]), axis=1, return_index=True)[1])
-    multipliers = np.random.RandomState([random_state, 1]).standard_normal((_N_DRAWS, len(noise)))
-    draws = means[distinct] + _NOISE_SCALE * multipliers @ noise[:, distinct]
-    shares = np.bincount(distinct[draws.argmin(axis=1)], minlength=len(means)) / _N_DRAWS
-    shares[shares < min(shares.max(), max(_MIN_SHARE, 0.5 / len(means)))] = 0
-    return shares / shares.sum()
+    means, noise = means[distinct], noise[:, distinct]
+    draws = means + rng.standard_normal((_N_DRAWS, len(noise))) @ noise
+    costs = _FINALIST_COST * np.linalg.norm(noise, axis=0)
+    finalists = _finalists(draws, int(means.argmin()), costs)
+    shares = np.bincount(draws[:, finalists].argmin(axis=1), minlength=len(finalists)) / _N_DRAWS
+    # A weight under 1/2m could put the bound above the plain union bound.
+    shares[shares < min(shares.max(), max(_MIN_SHARE, 0.5 / len(weights)))] = 0
+    weights[distinct[finalists]] = shares / shares.sum()
+    return weights
 
 
 def still_racing(losses: ArrayLike, *, remaining: float) -> NDArray[np.bool_]:
-    """Tell which candidates may yet become finalists when cross-validation ends."""
-    means, noise = _means_and_noise(_check_losses(losses))
+    """Tell which candidates may yet catch the leader, with a share `remaining` of rows to come."""
+    require(0 <= remaining <= 1, remaining, "remaining must be a share between 0 and 1")
+    means, noise = _means_and_noise(losses)
     leader = means.argmin()
-    spread = np.linalg.norm(noise - noise[:, [leader]], axis=0)
-    return means - means[leader] <= _RACE_DEVIATIONS * np.sqrt(remaining) * spread
+    paired_errors = np.linalg.norm(noise - noise[:, [leader]], axis=0)
+    # Given the rows so far, the final gap varies by sqrt(remaining) of today's standard error.
+    return means - means[leader] <= _RACE_DEVIATIONS * np.sqrt(remaining) * paired_errors
 
 
-def _check_losses(losses: ArrayLike) -> NDArray[np.float64]:
-    values = np.asarray(losses)
-    if values.ndim != 2 or not values.size:
-        raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")
-    if not np.isfinite(values).all():
-        raise ValueError("losses contains NaN or infinity. Leave out the candidates that failed.")
-    return values
-
-
-def _means_and_noise(
-    values: NDArray[np.float64],
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return each candidate's mean loss, and each block's part in that mean's error."""
+def _means_and_noise(losses: ArrayLike) -> tuple[Floats, Floats]:
+    """Return each candidate's mean loss, and each block of rows' part in that mean's error."""
+    values = check_table(losses)
     blocks = [values[first::_MAX_BLOCKS] for first in range(min(len(values), _MAX_BLOCKS))]
     sums = np.array([block.sum(axis=0, dtype=float) for block in blocks])
+    require(np.isfinite(sums), sums, "losses must be finite: leave out candidates that failed")
     means = sums.sum(axis=0) / len(values)
     return means, (sums - np.outer([len(block) for block in blocks], means)) / len(values)
+
+
+def _finalists(draws: Floats, first: int, costs: Floats) -> list[int]:
+    """Add candidates one by one, while one lowers the mean best draw by more than its cost."""
+    finalists, best = [first], draws[:, [first]]
+    while len(finalists) < 1 / _MIN_SHARE:
+        profits = np.maximum(best - draws, 0).mean(axis=0) - costs
+        if profits.max() <= 0:
+            break
+        finalists.append(int(profits.argmax()))
+        best = np.minimum(best, draws[:, finalists[-1:]])
+    return finalists

@@ -6,7 +6,7 @@ design and seed.
 """
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from dataclasses import dataclass, fields
 from numbers import Integral
 
@@ -155,7 +155,7 @@ def binomial_cdf(k: ArrayLike, n: int, risk: float) -> Floats:
 
 def _count_rejected(n: int, risk: float, level: float) -> int:
     """Count the numbers of errors in 0..n that reject `risk` at `level`."""
-    return bisect_left(range(n), True, key=lambda k: special.betaincc(k + 1, n - k, risk) > level)
+    return bisect_right(range(n), level, key=lambda k: float(special.betaincc(k + 1, n - k, risk)))
 
 
 def _whole_blocks(n_rows: int, design: ReplayDesign) -> PoolShape:
