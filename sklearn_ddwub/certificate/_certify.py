@@ -9,6 +9,7 @@ import numpy as np
 
 from ..bounds import weighted_union_bound
 from ..bounds._checks import Floats
+from ..bounds._replay import check_seed
 from ..losses._arrays import Array
 from ..losses._base import Kind, check_limit, check_range
 from ..losses._measurements import ErrorCount, MeanLoss
@@ -17,7 +18,6 @@ from ._choice import rule_and_weights, select
 from ._evidence import Evidence, Rule
 from ._inputs import LossTable, candidate_names, read_counts
 from ._issue import issue, keep_winner
-from ._request import checked_seed
 
 
 def certify_counts(
@@ -108,7 +108,7 @@ def certify(
     check_limit(limit)
     kind: Kind = "rows" if loss_range is None else "means"
     rule, weights = rule_and_weights(kind, table.keys, delta, bound, prior)
-    seed = checked_seed(random_state)
+    seed = check_seed(random_state)
     if loss_range is None:
         if limit != "gaffke":
             raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")

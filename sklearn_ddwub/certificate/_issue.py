@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..bounds._checks import Floats
+from ..bounds._replay import check_seed
 from ..losses._arrays import Array
 from ..losses._measurements import Measurement
 from ..losses._target import Target
 from ._certificate import Certificate
 from ._evidence import Evidence, Rule, pack_rows
 from ._record import compute_numbers
-from ._request import check_bound, checked_delta, checked_prior, checked_seed
+from ._request import check_bound, checked_delta, checked_prior
 
 
 def check_request(
@@ -68,7 +69,7 @@ def issue_certificate(
         n_unknown=len(unknown),
         n_set_aside=len(not_finalists),
         rows=_stack_rows([measurements[i] for i in scored]) if target.kind == "rows" else b"",
-        random_state=checked_seed(random_state),
+        random_state=check_seed(random_state),
     )
     score = None if weighted else target.certified_score(truth)
     return issue(

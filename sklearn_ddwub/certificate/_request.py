@@ -1,7 +1,7 @@
 """Checks of what a certificate is asked to be, made before any work."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,6 @@ def checked_delta(delta: Any) -> float:
     if not isinstance(delta, Real):
         raise TypeError(f"delta must be a number between 0 and 1 (0.05 for 95%); got {delta!r}.")
     return check_delta(float(delta))
-
-
-def checked_seed(random_state: Any) -> int:
-    """Return `random_state` as an integer that a certificate can store."""
-    if not isinstance(random_state, Integral) or int(random_state) < 0:
-        raise ValueError(
-            "random_state must be an integer of at least 0, fixed beforehand, because the "
-            f"certificate stores it; got {random_state!r}."
-        )
-    return int(random_state)
 
 
 def check_bound(bound: Any, kind: Kind | None, rule: Rule) -> None:

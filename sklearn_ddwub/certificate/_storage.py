@@ -6,10 +6,11 @@ import math
 import types
 import typing
 import zlib
-from dataclasses import fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from functools import cache
 from typing import Any
 
+from ..bounds import ReplayDesign
 from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
 from ._record import Record
 from ._request import check_bound, checked_delta
@@ -71,6 +72,7 @@ def load(text: str | bytes) -> dict[str, Any]:
         record = _decode(Record, content, "certificate")
         checked_delta(record.delta)
         check_bound(record.bound, record.evidence.kind, record.evidence.rule)
+        _check_effort(record.evidence.design)
         for name in _DERIVED:
             if document[name] != getattr(record, name):
                 raise ValueError(f"{name} does not agree with the evidence")
@@ -86,6 +88,14 @@ def load(text: str | bytes) -> dict[str, Any]:
     ) as error:
         raise ValueError(f"The certificate is damaged: {str(error).rstrip('.')}.") from error
     return vars(record)
+
+
+def _check_effort(design: ReplayDesign) -> None:
+    """Refuse replay constants that would make verifying endless."""
+    limits = {name: 30 * usual for name, usual in asdict(ReplayDesign()).items()}
+    for name, value in asdict(design).items():
+        if value > limits[name]:
+            raise ValueError(f"{name} is {value}, and at most {limits[name]} is supported")
 
 
 def _encode(value: Any) -> Any:

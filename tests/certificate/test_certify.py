@@ -102,7 +102,7 @@ def test_the_two_likely_mistakes_show_at_a_glance():
         (lambda: certify(WRONG[:0]), "at least one of each"),
         (lambda: certify(WRONG.T, names=list("abc")), "transposed"),
         (lambda: certify(WRONG, limit="kl"), "pass loss_range"),
-        (lambda: certify(WRONG, random_state=None), "must be an integer"),
+        (lambda: certify(WRONG, random_state=None), "non-negative integer"),
         (lambda: certify_predictions(WRONG[:, 0], WRONG.T), "3 predictions for 300 rows"),
         (lambda: certify_predictions([0, 1], [0.2, 0.9]), "there are fractions"),
         (lambda: certify_predictions([0, 1], [0, 1], scoring="r2"), "cannot be certified"),

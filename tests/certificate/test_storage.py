@@ -76,6 +76,7 @@ def test_verify_checks_a_total_against_the_histogram():
         (lambda d: d.update(n_samples=3000), "damaged: n_samples"),
         (lambda d: d.update(n_candidates=1), "damaged: n_candidates"),
         (lambda d: d.update(names=["a"]), "damaged: The names"),
+        (lambda d: d["evidence"]["design"].update(n_replays=10**12), "damaged: n_replays"),
         (lambda d: d["evidence"].update(winner=0), "damaged: The rule"),
         (lambda d: d["evidence"].update(kind="means"), "damaged: The measurements"),
         (lambda d: d["evidence"].update(rows=d["evidence"]["rows"][:-8]), "damaged.*cut short"),
