@@ -117,6 +117,9 @@ def occam_bound(
 def occam_prior(n_bits: ArrayLike) -> Floats:
     """Turn the lengths of prefix-free descriptions into weights, for any `prior` argument.
 
+    ``certify`` and the selector scale a prior up to sum to 1, which is right for a list of
+    candidates fixed beforehand. For models found by looking at the rows, use :func:`occam_bound`.
+
     Parameters
     ----------
     n_bits : array-like of shape (n_candidates,)

@@ -163,7 +163,7 @@ def union_lower_bound(
     totals, n_samples, delta, index, n_unknown, limit
         As for :func:`ub`. With a callable `limit`, the lower limit is kl's.
     prior : array-like of shape (n_candidates,), optional
-        As for :func:`weighted_union_bound`.
+        As for :func:`weighted_union_bound`. It needs `index`.
 
     Returns
     -------
@@ -176,6 +176,8 @@ def union_lower_bound(
     >>> round(union_lower_bound([100, 98], 1000, index=0), 4)
     0.0821
     """
+    if prior is not None and index is None:
+        raise ValueError("With a prior, pass index: the least total need not be the one selected.")
     scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
     share = 1 / scores.n_candidates if prior is None else _check_prior(prior, scores)[scores.index]
     return scores.lower(check_delta(delta) * share)

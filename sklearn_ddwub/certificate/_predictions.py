@@ -88,12 +88,14 @@ def certify_predictions(
 
 def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
     """Return what to certify, and the classes that columns of scores are for."""
-    labels = as_values(y_true, "y_true")
+    labels, guessed = as_values(y_true, "y_true"), False
     if classes is None and labels.ndim == 2:
         classes = [np.unique(column) for column in labels.T]
     elif classes is None:
         classes = np.unique(labels)
-        classes = np.array([0, 1]) if set(classes[:3].tolist()) <= {0, 1} else classes
+        if len(classes) == 1 and classes[0] in (0, 1):
+            # Labels of 1 alone may be the lower class of (1, 2), which would turn scores around.
+            guessed, classes = labels.dtype != bool, np.array([0, 1])
     elif list(classes) != sorted(set(classes)):
         raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
     scorer = get_scorer(scoring)
@@ -106,6 +108,11 @@ def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Targ
             f"scoring={scoring!r} {problem}. Pass one of: a loss from sklearn_ddwub.losses; "
             "accuracy, top-k or balanced accuracy; precision, recall, F1 or Jaccard (binary or "
             "macro); binary ROC AUC; the Brier score. If y_true lacks a class, pass classes."
+        )
+    if guessed and target.is_row_mean and "predict" not in target.response_methods:
+        raise ValueError(
+            "y_true holds one class only, so it is unclear which class the predicted scores are "
+            "for. Pass classes, such as classes=[0, 1]."
         )
     return target, classes
 

@@ -67,7 +67,10 @@ def claim(record: Record) -> str:
         least = shown(record, 1 - record.risk_upper_bound, DOWN)
         statement = f"true {what} is at least {least}"
     elif record.grouped:
-        statement = f"expected {what} on a new group is at most {upper}"
+        if "root mean" in what:  # the root is taken last, which is not the groups' mean root
+            statement = f"{what} over new groups, each counted once, is at most {upper}"
+        else:
+            statement = f"expected {what} on a new group is at most {upper}"
     else:
         statement = f"true {what} is at most {upper}"
         if record.score and record.score_offset:

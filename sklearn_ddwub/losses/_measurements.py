@@ -157,6 +157,7 @@ class ClassRatios(Measurement):
     trials: tuple[int, ...]
     absent: tuple[int, ...] = ()
     empty_score: float = 0.0
+    multilabel: bool = False
 
     @property
     def risk(self) -> float:
@@ -181,10 +182,10 @@ class ClassRatios(Measurement):
         """Return how many independent rows a mean recall is worth, or 0 to bound class by class.
 
         Like the AUC, a mean recall is below a binomial share in convex order, so the same limit
-        holds. The choice looks at the class sizes and never at the misses.
+        holds, unless classes share rows. The choice looks at the class sizes, never at the misses.
         """
         n_classes, smallest = len(self.trials), min(self.trials)
-        if self.ratio != "recall" or not smallest or not alpha:
+        if self.ratio != "recall" or self.multilabel or not smallest or not alpha:
             return 0
         pooled_width = math.sqrt((1 - math.log(alpha)) / (n_classes * smallest))
         class_widths = np.sqrt((math.log(n_classes) - math.log(alpha)) / np.array(self.trials))

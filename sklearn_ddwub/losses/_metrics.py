@@ -107,6 +107,7 @@ class MeanRatio(Metric):
             tuple(trials.tolist()),
             tuple(np.flatnonzero(is_absent).tolist()),
             self.empty_score,
+            multilabel=truth.ndim == 2,
         )
 
     def _counts(self, truth: Array, predicted: Array) -> list[Array]:

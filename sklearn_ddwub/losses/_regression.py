@@ -151,7 +151,7 @@ class ToleranceLoss(_ResidualLoss):
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
-        return f"rate of errors larger than {self.tolerance:.6g}"
+        return f"rate of errors larger than {self.tolerance:.15g}"
 
     def _of_distances(self, distances: Array) -> Array:
         return distances.reshape(len(distances), -1).max(axis=1) > self.tolerance

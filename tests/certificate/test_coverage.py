@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn import metrics
 
 from sklearn_ddwub import certify, certify_predictions
+from sklearn_ddwub.bounds import auc_upper
 from sklearn_ddwub.losses import AbsoluteError, CostMatrix, LogLoss, SquaredError, ToleranceLoss
 from sklearn_ddwub.losses._measurements import ClassRatios
 from tests.bounds import oracles
@@ -111,3 +112,22 @@ def test_the_pooled_limit_of_balanced_accuracy_holds_over_all_samples(miss_rates
         failure_if_halved += chance * (sample.risk + margin / 4 < np.mean(miss_rates))
     assert sample._pooled_size(DELTA) == 24
     assert failure <= DELTA < failure_if_halved
+
+
+def test_macro_recall_holds_when_labels_share_their_rows_and_their_misses():
+    rng, misses, if_pooled = np.random.default_rng(0), 0, 0
+    for _ in range(200):
+        truth = np.tile(np.arange(200)[:, None] < 100, 10).astype(int)
+        found = truth * (rng.random((200, 1)) < 0.7)
+        certificate = certify_predictions(truth, {"model": found}, scoring="recall_macro")
+        misses += certificate.risk_upper_bound < 0.3
+        if_pooled += auc_upper(certificate.empirical_risk, 1000, 1000, 0.05) < 0.3
+    assert stats.binomtest(misses, 200, 0.05, alternative="greater").pvalue > 1e-3
+    assert stats.binomtest(int(if_pooled), 200, 0.05, alternative="greater").pvalue < 1e-3
+
+
+def test_scores_are_not_read_as_for_another_class_when_one_class_is_missing():
+    y, scores = np.ones(100, dtype=int), {"low": np.full(100, 0.01), "high": np.full(100, 0.99)}
+    with pytest.raises(ValueError, match="Pass classes"):
+        certify_predictions(y, scores, scoring="neg_brier_score")
+    assert certify_predictions(y, scores, scoring="neg_brier_score", classes=[1, 2]).best_index == 0

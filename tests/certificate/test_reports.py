@@ -3,6 +3,7 @@ import html
 import re
 from decimal import Decimal
 
+import markdown_it
 import numpy as np
 import pytest
 from hypothesis import given
@@ -68,7 +69,6 @@ def test_every_format_shows_the_whole_summary():
 
 @pytest.mark.parametrize("text", AWKWARD)
 def test_names_and_notes_stay_text_as_a_markdown_parser_reads_them(text):
-    markdown_it = pytest.importorskip("markdown_it")
 
     def reports(name):
         found = certify_counts({name: 1, "other": 9}, 100).with_note(name)
