@@ -1,6 +1,6 @@
 """Widths and miss rates for real-valued losses, F1 and the AUC, beside the usual alternatives.
 
-Run ``python benchmarks/metrics.py``; it needs the ``benchmarks`` extra. Candidates are fitted once.
+Run ``python -m benchmarks.metrics``; it needs the ``benchmarks`` extra. Candidates are fitted once.
 The remaining rows serve as the population, so true risks are known, and hold-outs are drawn from
 it with replacement.
 """
@@ -8,7 +8,6 @@ it with replacement.
 from collections.abc import Iterator
 from typing import Any
 
-import datasets
 import numpy as np
 from mapie.risk_control.methods import compute_hoeffding_bentkus_p_value
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from sklearn import ensemble, linear_model, metrics, neighbors, tree
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks import datasets
 from sklearn_ddwub import certify, certify_predictions
 from sklearn_ddwub.losses import BrierLoss, SquaredError
 

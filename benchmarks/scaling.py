@@ -8,11 +8,11 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from datasets import load
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
+from benchmarks.datasets import load
 from sklearn_ddwub import DDWUBSelector
 
 

@@ -1,7 +1,8 @@
 """Time DDWUBSelector against its peers.
 
-    python benchmarks/speed.py same        the same work, against the fastest peer
-    python benchmarks/speed.py defaults    different work: what changing the class name gains
+    export OMP_NUM_THREADS=1  # so that a worker is one core, for every contestant
+    python -m benchmarks.speed same        the same work, against the fastest peer
+    python -m benchmarks.speed defaults    different work: what changing the class name gains
 
 Add words to run only the grids whose names contain one of them.
 """
@@ -24,8 +25,8 @@ from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
 from sklearn.pipeline import Pipeline
-from speed_grids import GRIDS, Grid
 
+from benchmarks.speed_grids import GRIDS, Grid
 from sklearn_ddwub import DDWUBSelector
 
 

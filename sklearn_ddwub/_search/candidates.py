@@ -26,7 +26,7 @@ class Recipe:
 
     def build(self) -> Any:
         """Make an estimator that shares no state with the user's objects."""
-        if self.blank is not None and all(map(_is_scalar, self.overrides.values())):
+        if self.blank is not None and all(map(is_scalar, self.overrides.values())):
             estimator = copy(self.blank)
             vars(estimator).update(self.overrides)
             return estimator
@@ -46,7 +46,8 @@ class Recipe:
         return isinstance(self.template, FrozenEstimator)
 
 
-def _is_scalar(value: Any) -> bool:
+def is_scalar(value: Any) -> bool:
+    """Tell whether a value is a number, a string or None, and so holds no state or code."""
     return isinstance(value, int | float | str | np.number | None)
 
 
@@ -59,7 +60,7 @@ def blank_of(template: Any) -> Any:
     ):
         return None
     blank = clone(template)
-    return blank if all(map(_is_scalar, vars(blank).values())) else None
+    return blank if all(map(is_scalar, vars(blank).values())) else None
 
 
 class Candidate(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
+from .candidates import is_scalar
 from .rows import Fold, Rows, copy_rows
 
 
@@ -51,10 +52,22 @@ class Fitted:
         return Fitted(model, Fold(rows, rows), self.fit_time, Ready(model))
 
 
+def _may_write_into(rows: Rows, estimator: Any) -> bool:
+    """Tell whether the rows need copying; scikit-learn's plain estimators say when they write."""
+    settings = vars(estimator)
+    return (
+        not type(estimator).__module__.startswith("sklearn.")
+        or hasattr(rows.X, "tocsr")  # its indices get sorted in place
+        or not all(map(is_scalar, settings.values()))
+        or any(name.startswith("copy") and not value for name, value in settings.items())
+    )
+
+
 def fit_on(estimator: Any, rows: Rows) -> float:
-    """Fit an estimator on its own copy of the rows, and give the seconds that it took."""
+    """Fit an estimator on rows that stay as they are, and give the seconds that it took."""
     start = perf_counter()
-    rows = rows.copy()
+    if _may_write_into(rows, estimator):
+        rows = rows.copy()
     estimator.fit(*((rows.X,) if rows.y is None else (rows.X, rows.y)), **rows.fit_params)
     return perf_counter() - start
 
