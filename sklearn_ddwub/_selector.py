@@ -236,11 +236,12 @@ class DDWUBSelector(SelectedModelMixin):
     @available_if(lambda _: get_config()["display"] == "diagram")
     def _repr_html_(self) -> str:
         """Draw the selected model and its certificate, or before that the search."""
-        if not hasattr(self, "best_estimator_"):
-            return str(estimator_html_repr(self))
-        claim = self._certificate._repr_html_() if self._certificate else None
-        claim = claim or f"<p>{escape(_explain(self._objections))}</p>"
-        return f"{claim}{estimator_html_repr(self.best_estimator_)}"
+        diagram = str(estimator_html_repr(getattr(self, "best_estimator_", self)))
+        if not hasattr(self, "cv_results_"):
+            return diagram
+        if self._certificate is None:
+            return f"<p>{escape(_explain(self._objections))}</p>{diagram}"
+        return self._certificate._repr_html_() + diagram
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         drawn = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}

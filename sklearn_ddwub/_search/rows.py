@@ -26,7 +26,7 @@ def count_rows(data: Any) -> int | None:
 def take_rows(data: Any, indices: Indices) -> Any:
     """Select rows by position."""
     if isinstance(data, np.ndarray):
-        return data[indices]
+        return (np.asarray(data) if isinstance(data, np.memmap) else data)[indices]
     if hasattr(data, "tocsr"):
         return data.tocsr()[indices]
     if hasattr(data, "take"):  # pandas and Arrow

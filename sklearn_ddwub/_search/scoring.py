@@ -131,7 +131,7 @@ def _alike(labels: np.ndarray, predicted: np.ndarray) -> bool:
     return kinds <= set("biu") or (kinds <= set("OU") and isinstance(predicted[0], str))
 
 
-def as_numbers(name: str, result: Any) -> dict[str, float]:
+def checked_scores(name: str, result: Any) -> dict[str, float]:
     """Check what a scorer returned: a number, or a mapping of names to numbers."""
     scores = dict(result) if isinstance(result, Mapping) and name == SINGLE else {name: result}
     for key, score in scores.items():

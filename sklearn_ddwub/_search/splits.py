@@ -9,10 +9,11 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.model_selection import KFold, PredefinedSplit, check_cv
 from sklearn.utils import check_random_state
 
-from .rows import Indices, Rows, Split, count_rows, take_rows
+from .rows import Rows, Split, count_rows, take_rows
 
 
 @dataclass(frozen=True)
@@ -28,73 +29,83 @@ class Layout:
     cuts_across_folds: bool = False
 
 
-def plan_splits(
-    rows: Rows,
-    *,
-    cv: Any,
-    split_params: dict[str, Any],
-    holdout: float,
-    holdout_given: bool,
-    only_frozen: bool,
-    classifier: bool,
-    seed: int,
-) -> Layout:
-    """Lay out the splits as positions in ``rows``."""
-    everything = np.arange(len(rows))
-    given = Split(everything, None) if holdout_given else None
-    if cv is None:
-        if given:
-            return Layout(given, chosen_by_user=True)
-        if only_frozen:
-            return Layout(Split(everything[:0], everything), chosen_by_user=True)
-        return Layout(_random_split(rows, holdout, seed))
+@dataclass(frozen=True)
+class SplitPlanner:
+    """Lays out the splits of a search as positions in ``rows``."""
 
-    splitter = check_cv(cv, rows.y, classifier=classifier)
-    n_splits = splitter.get_n_splits(rows.X, rows.y, **split_params)
-    stratified = "Stratified" in type(splitter).__name__
-    if n_splits == 0:
-        raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
-    if n_splits == 1:
-        if given:
+    rows: Rows
+    split_params: dict[str, Any]
+    holdout: float
+    holdout_given: bool
+    seed: int
+
+    def plan(self, cv: Any, *, only_frozen: bool, classifier: bool) -> Layout:
+        """Read the ``cv`` parameter."""
+        if cv is None:
+            if only_frozen and not self.holdout_given:
+                return Layout(Split(np.arange(0), np.arange(len(self.rows))), chosen_by_user=True)
+            return Layout(self._outer(), chosen_by_user=self.holdout_given)
+        splitter = check_cv(cv, self.rows.y, classifier=classifier)
+        n_splits = splitter.get_n_splits(self.rows.X, self.rows.y, **self.split_params)
+        if n_splits == 0:
+            raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
+        if n_splits == 1:
+            return self._one_split(splitter)
+        return self._several_splits(splitter, n_splits, isinstance(cv, PredefinedSplit | Iterable))
+
+    def _one_split(self, splitter: Any) -> Layout:
+        if self.holdout_given:
             raise ValueError(
                 "A `cv` with one split and `X_holdout` both name the held-out rows. Give one."
             )
-        (only,) = _checked(_splits(splitter, rows, split_params), n_splits)
-        if rows.is_square:  # a kernel's columns are to follow `train_indices_`
+        (only,) = _checked(self._on_all_rows(splitter), 1)
+        if self.rows.is_square:  # a kernel's columns are to follow `train_indices_`
             only = only._replace(train=np.sort(only.train))
-        return Layout(only, chosen_by_user=True, stratified=stratified)
+        return Layout(only, chosen_by_user=True, stratified=_is_stratified(splitter))
 
-    # scikit-learn's splitters can be asked twice; one of the user's may answer only once.
-    names_rows = isinstance(cv, PredefinedSplit | Iterable)
-    repeatable = not names_rows and type(splitter).__module__ == KFold.__module__
-    on_all_rows: Iterable[Split] = _splits(
-        deepcopy(splitter) if repeatable else splitter, rows, split_params
-    )
-    if not repeatable:
-        on_all_rows = _checked(on_all_rows, n_splits)
-    direction = _time_direction(on_all_rows)
-    if given:
-        outer = given
-    elif direction:
-        outer = _cut(everything[::-direction], _holdout_size(holdout, len(rows), "rows"))
-    elif isinstance(cv, PredefinedSplit) and rows.groups is None:
+    def _several_splits(self, splitter: Any, n_splits: int, lists_rows: bool) -> Layout:
+        # scikit-learn's splitters can be asked again; one of the user's may answer only once.
+        is_stock = not lists_rows and type(splitter).__module__ == KFold.__module__
+        listed = None if is_stock else _checked(self._on_all_rows(splitter), n_splits)
+        direction = _time_direction(listed or self._on_all_rows(deepcopy(splitter)))
         # Rows marked -1, such as synthetic ones, are not for testing.
-        outer = _random_split(rows, holdout, seed, np.flatnonzero(cv.test_fold != -1))
-    else:
-        outer = _random_split(rows, holdout, seed)
-    layout = Layout(outer, chosen_by_user=holdout_given, time_ordered=bool(direction))
-    if not names_rows:
-        # It may be tied to the full data, or need more groups or class members than are left.
-        with suppress(IndexError, ValueError):
-            return replace(layout, folds=_split_training_rows(splitter, rows, split_params, outer))
-    if repeatable:
-        on_all_rows = _splits(splitter, rows, split_params)
-    return replace(
-        layout,
-        folds=_without_held_out(on_all_rows, outer),
-        stratified=stratified,
-        cuts_across_folds=not (repeatable or given or rows.groups is not None),
-    )
+        testable = splitter.test_fold != -1 if isinstance(splitter, PredefinedSplit) else None
+        outer = self._outer(direction, testable)
+        layout = Layout(outer, chosen_by_user=self.holdout_given, time_ordered=bool(direction))
+        if not lists_rows:
+            # It may be tied to the full data, or need more groups or class members than are left.
+            with suppress(IndexError, ValueError):
+                folds = _split_training_rows(splitter, self.rows, self.split_params, outer)
+                return replace(layout, folds=folds)
+        return replace(
+            layout,
+            folds=_without_held_out(listed or self._on_all_rows(splitter), outer),
+            stratified=_is_stratified(splitter),
+            cuts_across_folds=not (is_stock or self.holdout_given or self.rows.groups is not None),
+        )
+
+    def _on_all_rows(self, splitter: Any) -> Iterator[Split]:
+        return _splits(splitter, self.rows, self.split_params)
+
+    def _outer(self, time_direction: int = 0, testable: NDArray[np.bool_] | None = None) -> Split:
+        """Hold out the latest rows, or else a plain shuffle's: a stratified one is not i.i.d."""
+        positions, groups = np.arange(len(self.rows)), self.rows.groups
+        if self.holdout_given:
+            return Split(positions, None)
+        shuffled = check_random_state(self.seed).permutation
+        unit, unit_of_row = "rows", positions
+        if time_direction:
+            order = positions[::-time_direction]
+        elif groups is not None:
+            unit, unit_of_row, order = "groups", groups, shuffled(int(groups.max()) + 1)
+        else:
+            order = shuffled(positions if testable is None else positions[testable])
+        held_out = np.isin(unit_of_row, order[: _holdout_size(self.holdout, len(order), unit)])
+        return Split(positions[~held_out], positions[held_out])
+
+
+def _is_stratified(splitter: Any) -> bool:
+    return "Stratified" in type(splitter).__name__
 
 
 def _holdout_size(holdout: float, available: int, unit: str) -> int:
@@ -105,22 +116,6 @@ def _holdout_size(holdout: float, available: int, unit: str) -> int:
             f"train on (n_samples={available}). Lower `holdout`, or give more {unit}."
         )
     return size
-
-
-def _cut(order: Indices, size: int) -> Split:
-    return Split(np.sort(order[size:]), np.sort(order[:size]))
-
-
-def _random_split(rows: Rows, holdout: float, seed: int, eligible: Indices | None = None) -> Split:
-    """Shuffle plainly: a stratified sample would not be i.i.d."""
-    shuffled = check_random_state(seed).permutation
-    if rows.groups is None:
-        unit, unit_of_row = "rows", np.arange(len(rows))
-    else:
-        unit, unit_of_row = "groups", rows.groups
-    units = shuffled(int(unit_of_row.max()) + 1 if eligible is None else eligible)
-    held_out = np.isin(unit_of_row, units[: _holdout_size(holdout, len(units), unit)])
-    return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
 
 def _splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> Iterator[Split]:

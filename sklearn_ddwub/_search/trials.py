@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from .fitted import Fitted
 from .packing import Packed
 from .rows import Fold, Rows
-from .scoring import SINGLE, Scoring, as_numbers
+from .scoring import SINGLE, Scoring, checked_scores
 
 Standing = tuple[float, int]
 """A trial's place in the contest: the least wins, and the candidate's index breaks ties."""
@@ -103,7 +103,7 @@ class Examiner:
         self, trial: Trial, name: str, fitted: Fitted, rows: Rows, *, vital: bool
     ) -> dict[str, float]:
         try:
-            return as_numbers(name, self.scoring.compute(name, fitted, rows))
+            return checked_scores(name, self.scoring.compute(name, fitted, rows))
         except Exception as error:
             if vital or self.raise_errors:
                 self.fail(trial, error, before_test_rows=False)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
 from .fitted import Fitted
 from .packing import Outgoing
 from .rows import Data, Fold
@@ -67,6 +69,9 @@ def run_remotely(
     task: Task, data: Data, orders: Orders, to_beat: Standing, watchdog: Watchdog | None
 ) -> list[Trial]:
     """Run a whole task. Sending a model back can cost as much as its fit, so few are sent."""
+    # A new process hands every freed array back to the system, and then spends half of a small fit
+    # on page faults. Once it has freed one large block, glibc's allocator keeps them for reuse.
+    np.empty(30 * 2**20, dtype=np.uint8)
     trials: list[Trial] = []
     leader = None
     with Watchdog.guard(watchdog, task):

@@ -1,1 +1,1 @@
-"""The steps of `DDWUBSelector.fit`, each in a module: check, pose, audit, contest, certify."""
+"""The steps of `DDWUBSelector.fit`, in order: pose, audit, hold the contest, certify."""

@@ -4,24 +4,29 @@ The guarantee needs the loss, the candidates and the rule that picks the winner 
 without the held-out rows. This is where they are settled.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
 
 from .._search.candidates import Candidate, build_specimens, list_candidates
-from .._search.rows import Data, Indices, Rows, count_rows, take_rows
+from .._search.rows import Data, Indices, take_rows
 from .._search.scoring import SINGLE, Scoring, usual_metric
-from .._search.splits import Layout, plan_splits
+from .._search.splits import Layout, SplitPlanner
 from ..certificate._issue import check_request
 from ..losses._target import Target, choose_target
+from .inputs import (
+    check_frozen,
+    check_rows_suit,
+    checked_holdout,
+    checked_rows,
+    task_of,
+    with_shared_params,
+)
 from .parameters import check_parameters, draw_seed
-from .routing import Routed, route_fit
+from .routing import route_fit
 
 Rule = Literal["least-loss", "other", "prior", "preselected"]
 
@@ -55,36 +60,22 @@ def pose_problem(
     specimens = list(build_specimens(candidates))
     scoring = Scoring.checked(selector.scoring, *specimens)
     metric = _deciding_metric(scoring, selector.refit)
-    task = _task(specimens)
+    task = task_of(specimens)
     routed = route_fit(selector, scoring, specimens[0], params)
-    rows, given = _training_rows(X, y, routed), _holdout_rows(X_holdout, y_holdout, y)
+    rows, given = checked_rows(X, y, routed), checked_holdout(X_holdout, y_holdout, y)
     n_frozen = sum(candidate.recipe.is_frozen for candidate in candidates)
-    _check_rows(rows, given, specimens, task)
-    _check_frozen(n_frozen, len(candidates), cv=selector.cv, holdout_given=given is not None)
+    check_rows_suit(rows, given, specimens, task)
+    check_frozen(n_frozen, len(candidates), cv=selector.cv, holdout_given=given is not None)
 
     seed = draw_seed(selector.random_state)
-    layout = plan_splits(
-        rows,
-        cv=selector.cv,
-        split_params=routed.split,
-        holdout=selector.holdout,
-        holdout_given=given is not None,
-        only_frozen=n_frozen == len(candidates),
-        classifier=is_classifier(selector),
-        seed=seed,
+    layout = SplitPlanner(rows, routed.split, selector.holdout, given is not None, seed).plan(
+        selector.cv, only_frozen=n_frozen == len(candidates), classifier=is_classifier(selector)
     )
-    data = Data(rows, given and _with_shared_params(given, rows), [*layout.folds, layout.holdout])
+    data = Data(rows, given and with_shared_params(given, rows), [*layout.folds, layout.holdout])
 
-    held_out = replace(data, rows=replace(rows, X=np.arange(len(rows)))).test_rows(-1)
+    held_out = data.test_rows(-1)
     target = _target(selector, scoring, metric, task, specimens, data)
-    truth = None
-    if target:
-        try:
-            truth = target.prepare(held_out.y)
-        except ValueError:
-            if target.is_the_score or selector.loss is not None:
-                raise
-            target = None  # the user's own score may well understand such targets
+    target, truth = _with_truth(target, held_out.y, is_asked_for=selector.loss is not None)
     weighted = bool(held_out.score_params.get(scoring.key_of(metric)))
     by_loss = bool(target and target.is_the_score and not weighted and not callable(selector.refit))
     rule = _rule(
@@ -131,80 +122,6 @@ def _deciding_metric(scoring: Scoring, refit: Any) -> str | None:
     return refit if isinstance(refit, str) else None
 
 
-def _task(specimens: list[Any]) -> str | None:
-    tasks = {get_tags(specimen).estimator_type for specimen in specimens}
-    if {"classifier", "regressor"} <= tasks:
-        raise ValueError(
-            "The candidates mix classifiers and regressors. Search one kind at a time."
-        )
-    return next(iter(tasks & {"classifier", "regressor"}), None)
-
-
-def _training_rows(X: Any, y: Any, routed: Routed) -> Rows:
-    rows, groups = Rows.checked(X, y), None
-    for name, value in {"groups": routed.groups, **routed.fit}.items():
-        per_row = name == "groups" or name.endswith("sample_weight")
-        if per_row and count_rows(value) not in (None, len(rows)):
-            raise ValueError(
-                f"`{name}` has {count_rows(value)} values and X has {len(rows)} rows. "
-                "Give one for each row."
-            )
-    if routed.groups is not None:
-        groups, _ = pd.factorize(np.asarray(routed.groups).ravel())
-        if len(groups) != len(rows) or groups.min() < 0:
-            raise ValueError("`groups` must hold one label for each row, with none missing.")
-    return replace(rows, fit_params=routed.fit, score_params=routed.score, groups=groups)
-
-
-def _holdout_rows(X_holdout: Any, y_holdout: Any, y: Any) -> Rows | None:
-    if X_holdout is None and y_holdout is None:
-        return None
-    if X_holdout is None or (y_holdout is None) != (y is None):
-        raise ValueError("Give `X_holdout` and `y_holdout` together, just as `X` and `y`.")
-    return Rows.checked(X_holdout, y_holdout, ("X_holdout", "y_holdout"))
-
-
-def _with_shared_params(given: Rows, rows: Rows) -> Rows:
-    """Score the user's held-out rows with the parameters that do not belong to rows of X."""
-    score_params = {
-        metric: {name: value for name, value in params.items() if count_rows(value) != len(rows)}
-        for metric, params in rows.score_params.items()
-    }
-    return replace(given, score_params=score_params)
-
-
-def _check_rows(rows: Rows, given: Rows | None, specimens: list[Any], task: str | None) -> None:
-    tags = [get_tags(specimen) for specimen in specimens]
-    if rows.y is None and task and all(tag.target_tags.required for tag in tags):
-        raise ValueError(f"This {task} requires y to be passed, but the target y is None.")
-    shape = getattr(rows.X, "shape", None)
-    trainable = not isinstance(specimens[0], FrozenEstimator)
-    if trainable and not rows.is_square and all(tag.input_tags.pairwise for tag in tags):
-        raise ValueError("X should be a square kernel matrix, as an array or a sparse matrix.")
-    if given is None:
-        return
-    if rows.groups is not None:
-        raise ValueError(
-            "`groups` cannot be used with `X_holdout`, whose groups are unknown. Pass all rows as "
-            "X, and whole groups will be held out."
-        )
-    if shape and (held_shape := getattr(given.X, "shape", shape))[1:] != shape[1:]:
-        raise ValueError(
-            f"X has shape {shape} and X_holdout {held_shape}. Give the same columns. In a "
-            "Pipeline, X_holdout has not been through earlier steps unless in `transform_input`."
-        )
-
-
-def _check_frozen(n_frozen: int, n_candidates: int, *, cv: Any, holdout_given: bool) -> None:
-    if n_frozen == n_candidates and cv is not None:
-        raise ValueError("Frozen candidates are not trained, so `cv` has no use. Leave it out.")
-    if 0 < n_frozen < n_candidates and not holdout_given:
-        raise ValueError(
-            "Frozen and trainable candidates are mixed, so it is unclear which rows are new to all "
-            "of them. Pass those rows as `X_holdout` and `y_holdout`."
-        )
-
-
 def _target(
     selector: Any,
     scoring: Scoring,
@@ -227,6 +144,16 @@ def _target(
         classes=None if len(train) else getattr(specimens[0], "classes_", None),
         grouped=data.rows.groups is not None,
     )
+
+
+def _with_truth(target: Target | None, y: Any, *, is_asked_for: bool) -> tuple[Target | None, Any]:
+    """Read the held-out targets; if only the user's own score can, there is nothing to certify."""
+    try:
+        return target, target.prepare(y) if target else None
+    except ValueError:
+        if is_asked_for or (target and target.is_the_score):
+            raise
+        return None, None
 
 
 def _rule(selector: Any, *, by_loss: bool, has_loss: bool, has_folds: bool) -> Rule:
