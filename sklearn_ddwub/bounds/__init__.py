@@ -26,8 +26,8 @@ from ._prior import prior_from_losses
 from ._published import ddwub_as_published
 from ._replay import ReplayResult, ddwub_replay
 from ._replay_plan import ReplayDesign
-from ._scores import SelectionBound
 from ._shells import csdb, csdb_ddwub
+from ._totals import SelectionBound
 from ._union import bonferroni, ub, union_lower_bound, weighted_union_bound
 
 __all__ = [

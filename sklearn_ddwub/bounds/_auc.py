@@ -8,10 +8,10 @@ inequality for the hinge (t - x)₊ bounds its tail by E(t - B)₊ / (t - s), fo
 import bisect
 import math
 
-from scipy import optimize, special
+from scipy import optimize
 
 from ._checks import check_level, check_size, require
-from ._limits import SMALLEST_BINOMIAL_LEVEL, kl_upper
+from ._limits import SMALLEST_BINOMIAL_LEVEL, binomial_cdf, kl_upper
 
 
 def auc_lower(auc: float, n_positive: int, n_negative: int, alpha: float) -> float:
@@ -73,18 +73,16 @@ def auc_upper(auc: float, n_positive: int, n_negative: int, alpha: float) -> flo
         """Return a number that is positive where the best hinge rejects `rate`."""
         # The hinge that maximises t - E(t - B)₊ / alpha is at the alpha quantile of B.
         t = bisect.bisect_left(
-            range(n), True, lo=math.floor(total) + 1, key=lambda k: _cdf(k, n, rate) >= alpha
+            range(n),
+            True,
+            lo=math.floor(total) + 1,
+            key=lambda k: binomial_cdf(k, n, rate) >= alpha,
         )
-        hinge = t * _cdf(t - 1, n, rate) - n * rate * _cdf(t - 2, n - 1, rate)
+        hinge = t * binomial_cdf(t - 1, n, rate) - n * rate * binomial_cdf(t - 2, n - 1, rate)
         return t - total - hinge / alpha
 
     root = optimize.brentq(rejection, total / n, 1.0, xtol=1e-14, maxiter=500)
     return min(1.0, root + 1e-11)
-
-
-def _cdf(k: int, n: int, rate: float) -> float:
-    """Return P(Binomial(n, rate) <= k), for k < n."""
-    return float(special.betaincc(k + 1, n - k, rate)) if k >= 0 else 0.0
 
 
 def _check_auc(auc: float) -> float:

@@ -1,5 +1,6 @@
 """The input checks that the bounds share."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -52,3 +53,27 @@ def check_totals(totals: ArrayLike, n_samples: ArrayLike, *, whole: bool = False
             "(for such sums, use the kl or Hoeffding limit)",
         )
     return totals
+
+
+def check_seed(random_state: int) -> int:
+    """Return `random_state`, given a non-negative integer."""
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise ValueError(f"random_state must be a non-negative integer; got {random_state!r}.")
+    return int(random_state)
+
+
+def check_table(losses: ArrayLike) -> NDArray[Any]:
+    """Return `losses` as a numeric array of rows by candidates, without a copy if it is one."""
+    values = np.asarray(losses)
+    if values.ndim != 2 or not values.size:
+        raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")
+    try:
+        return values if values.dtype.kind in "biuf" else values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"losses must be numbers, with none missing: {error}.") from error
+
+
+def check_index(index: int, n_candidates: int) -> int:
+    if not isinstance(index, Integral) or not 0 <= index < n_candidates:
+        raise ValueError(f"index must be an integer from 0 to {n_candidates - 1}; got {index!r}.")
+    return int(index)

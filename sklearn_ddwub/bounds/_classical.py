@@ -12,7 +12,7 @@ from scipy import optimize, special
 
 from ._checks import Floats, check_delta, check_size, check_totals, require
 from ._limits import SMALLEST_BINOMIAL_LEVEL, invert_kl
-from ._scores import LimitName, named_limits
+from ._totals import LimitName, named_limits
 
 
 def holdout_bound(

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ._checks import check_delta
 from ._limits import clopper_pearson_lower, kl_lower, kl_upper
-from ._scores import LimitChoice, Scores, SelectionBound, effective_candidates, group_totals
+from ._totals import LimitChoice, SelectionBound, Totals, effective_candidates, group_totals
 
 # The share of delta for the candidates' lower limits, and again for their fallback upper limits.
 _RESERVE = 1 / 40
@@ -56,24 +56,24 @@ def ddwub_counts(
     >>> round(bound.upper_bound, 4), round(bound.effective_candidates)
     (0.1203, 21)
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
-    delta, m = check_delta(delta), scores.n_candidates
+    tally = Totals.checked(totals, n_samples, index, n_unknown, limit)
+    delta, m = check_delta(delta), tally.n_candidates
     if m == 1:
-        return scores.bound_at(delta, delta)
+        return tally.bound_at(delta, delta)
     reserve = delta * _RESERVE
-    if not scores.is_minimiser:
-        return scores.bound_at(reserve / m, delta)
+    if not tally.is_minimiser:
+        return tally.bound_at(reserve / m, delta)
 
     budget = delta - 2 * reserve
     level = budget / m
-    bound = scores.upper(level)
-    affordable_level = _level_solver(scores, bound, budget, floor_level=reserve / m)
+    bound = tally.upper(level)
+    affordable_level = _level_solver(tally, bound, budget, floor_level=reserve / m)
     for _ in range(50):  # every bound on the way is valid
         raised = affordable_level(bound)
         if raised <= level * (1 + 1e-5):
             break
-        level, bound = raised, scores.upper(raised)
-    return SelectionBound(bound, scores.index, effective_candidates(delta, level))
+        level, bound = raised, tally.upper(raised)
+    return SelectionBound(bound, tally.index, effective_candidates(delta, level))
 
 
 def lower_bound(
@@ -107,9 +107,9 @@ def lower_bound(
     >>> round(lower_bound([100] * 50, 1000), 4)
     0.0848
     """
-    scores = Scores.checked(totals, n_samples, None, n_unknown, limit)
+    tally = Totals.checked(totals, n_samples, None, n_unknown, limit)
     delta = check_delta(delta)
-    return scores.lower(delta) if scores.is_minimiser else 0.0
+    return tally.lower(delta) if tally.is_minimiser else 0.0
 
 
 def two_sided_interval(
@@ -149,37 +149,37 @@ def two_sided_interval(
 
 
 def _level_solver(
-    scores: Scores, first_bound: float, budget: float, *, floor_level: float
+    tally: Totals, first_bound: float, budget: float, *, floor_level: float
 ) -> Callable[[float], float]:
     """Return the map from a bound on the best risk to the largest level that `budget` allows.
 
     The cut at `n_samples` allows ``budget / m``, where the caller starts, and is not tried again.
     """
-    n = scores.n_samples
-    lowest = min(n - 1, scores.rarely_exceeded(scores.mean, budget))
-    highest = min(n - 1, scores.rarely_exceeded(first_bound, budget * _NEGLIGIBLE))
+    n = tally.n_samples
+    lowest = min(n - 1, tally.rarely_exceeded(tally.mean, budget))
+    highest = min(n - 1, tally.rarely_exceeded(first_bound, budget * _NEGLIGIBLE))
     # Cuts on a lattice that does not move with delta keep the bound monotone in delta.
-    deviation = math.sqrt(scores.total * (1 - scores.mean))
+    deviation = math.sqrt(tally.total * (1 - tally.mean))
     stride = max(1, round(deviation / _CUTS_PER_DEVIATION))
     while highest - lowest > stride * _MAX_CUTS:
         stride *= 2
     cuts = np.minimum(n - 1, np.arange(lowest - lowest % stride, highest + stride, stride))
 
-    hopeless_risk = kl_upper(cuts[-1], n, budget * _NEGLIGIBLE / scores.n_candidates)
-    ceiling = scores.rarely_exceeded(hopeless_risk, floor_level) + 1
-    distinct, sizes = group_totals(scores.totals, ceiling)
-    floors = (clopper_pearson_lower if scores.binomial else kl_lower)(distinct, n, floor_level)
+    hopeless_risk = kl_upper(cuts[-1], n, budget * _NEGLIGIBLE / tally.n_candidates)
+    ceiling = tally.rarely_exceeded(hopeless_risk, floor_level) + 1
+    distinct, sizes = group_totals(tally.totals, ceiling)
+    floors = (clopper_pearson_lower if tally.binomial else kl_lower)(distinct, n, floor_level)
 
     # Sorted by total, the leading candidates pay the level and the rest their chance of reaching
     # the cut. The best of these splits attains the sum of minima; the contenders always lead.
-    contenders = max(1, int((scores.chance_at_most(cuts[0], floors) >= budget).sum()))
+    contenders = max(1, int((tally.chance_at_most(cuts[0], floors) >= budget).sum()))
     n_paying = np.cumsum(sizes)[contenders - 1 :]
-    chances = sizes[contenders:] * scores.chance_at_most(cuts[:, None], floors[contenders:])
+    chances = sizes[contenders:] * tally.chance_at_most(cuts[:, None], floors[contenders:])
     cost_of_rest = np.zeros((cuts.size, n_paying.size))
     cost_of_rest[:, :-1] = np.cumsum(chances[:, ::-1], axis=1)[:, ::-1]
 
     def affordable_level(best_risk: float) -> float:
-        left = budget - scores.chance_above(cuts, best_risk)
+        left = budget - tally.chance_above(cuts, best_risk)
         return float(((left[:, None] - cost_of_rest) / n_paying).max())
 
     return affordable_level

@@ -16,7 +16,7 @@ from scipy import optimize, special
 
 from ._checks import Floats, check_delta, check_size
 from ._limits import clopper_pearson_upper
-from ._scores import Scores, SelectionBound, group_totals, named_limits
+from ._totals import SelectionBound, Totals, group_totals, named_limits
 
 GibbsLimit = Literal["clopper-pearson", "hoeffding"]
 
@@ -55,25 +55,25 @@ def ddwub_gibbs(
     >>> round(ddwub_gibbs([200] * 5 + [260] * 15 + [700] * 80, 2000).upper_bound, 4)
     0.1218
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
-    weights = GibbsWeights.of(scores, check_delta(delta))
+    tally = Totals.checked(totals, n_samples, index, n_unknown, limit)
+    weights = GibbsWeights.of(tally, check_delta(delta))
 
     # Where the selected candidate's risk is at most θ, its weight is least when θ is largest,
     # that is, when no rival is truly better.
     level = weights.uniform_level
     for _ in range(50):  # every level on the way is valid
-        theta = weights.threshold(scores.upper(level))
+        theta = weights.threshold(tally.upper(level))
         raised = weights.level(theta, theta)
         if raised <= level * (1 + 1e-9):
             break
         level = raised
 
-    if not scores.is_minimiser:
+    if not tally.is_minimiser:
         # Its risk may be above θ, and there its weight is least when θ is smallest.
-        least_total = 0.0 if n_unknown else scores.totals.min()
+        least_total = 0.0 if n_unknown else tally.totals.min()
         theta = named_limits(limit)[1](least_total, n_samples, weights.uniform_level)
         level = min(level, weights.level(weights.fixed_point(theta), theta))
-    return scores.bound_at(level, delta)
+    return tally.bound_at(level, delta)
 
 
 def gamma_limit(n_samples: int, delta: float = 0.05) -> float:
@@ -126,36 +126,36 @@ def _gamma_limit(n: int, delta: float) -> float:
 class GibbsWeights:
     """The selected candidate's level, with each rival at the lower limit of its risk."""
 
-    scores: Scores
+    tally: Totals
     delta: float
     gamma: float
     floors: Floats
     sizes: Floats
 
     @classmethod
-    def of(cls, scores: Scores, delta: float) -> Self:
+    def of(cls, tally: Totals, delta: float) -> Self:
         """Compute the rivals' lower limits, and the steepest γ that the limit allows."""
-        if scores.limit not in ("clopper-pearson", "hoeffding"):
+        if tally.limit not in ("clopper-pearson", "hoeffding"):
             raise ValueError(
                 "The paper's weights need limit='clopper-pearson' for a 0/1 loss, or "
-                f"limit='hoeffding' for other losses in [0, 1]; got {scores.limit!r}."
+                f"limit='hoeffding' for other losses in [0, 1]; got {tally.limit!r}."
             )
-        n = scores.n_samples
-        gamma = gamma_limit(n, delta) if scores.binomial else 2 * math.sqrt(n)
-        distinct, sizes = group_totals(np.delete(scores.totals, scores.index), ceiling=n)
-        floors = named_limits(str(scores.limit))[0](distinct, n, delta / (2 * scores.n_candidates))
-        return cls(scores, delta, gamma, np.append(floors, 0.0), np.append(sizes, scores.n_unknown))
+        n = tally.n_samples
+        gamma = gamma_limit(n, delta) if tally.binomial else 2 * math.sqrt(n)
+        distinct, sizes = group_totals(np.delete(tally.totals, tally.index), ceiling=n)
+        floors = named_limits(str(tally.limit))[0](distinct, n, delta / (2 * tally.n_candidates))
+        return cls(tally, delta, gamma, np.append(floors, 0.0), np.append(sizes, tally.n_unknown))
 
     @property
     def uniform_level(self) -> float:
-        return self.delta / (2 * self.scores.n_candidates)
+        return self.delta / (2 * self.tally.n_candidates)
 
     def threshold(self, least_risk: float) -> float:
         """Return the θ of Lemma 8 (Lemma 4 for Hoeffding's limit), given the smallest risk."""
-        n, level = self.scores.n_samples, self.uniform_level
-        if not self.scores.binomial:
+        n, level = self.tally.n_samples, self.uniform_level
+        if not self.tally.binomial:
             return min(1.0, least_risk + 2 * math.sqrt(-math.log(level) / (2 * n)))
-        errors = min(n, self.scores.rarely_exceeded(least_risk, level) + 1) if least_risk else 0
+        errors = min(n, self.tally.rarely_exceeded(least_risk, level) + 1) if least_risk else 0
         return clopper_pearson_upper(errors, n, level)
 
     def level(self, risk: float, theta: float) -> float:
@@ -169,11 +169,11 @@ class GibbsWeights:
         """Return the risk that equals its own upper limit at this θ (the paper's Algorithm 1)."""
 
         def slack(risk: float) -> float:
-            return self.scores.upper(self.level(risk, theta)) - risk
+            return self.tally.upper(self.level(risk, theta)) - risk
 
         # The slack falls with the risk. Far above the root the level underflows, so the bracket
         # is grown from below.
-        low, step = 0.0, 1 / self.scores.n_samples
+        low, step = 0.0, 1 / self.tally.n_samples
         while slack(high := min(1.0, low + step)) > 0:
             low, step = high, 2 * step
         return min(1.0, optimize.brentq(slack, low, high, xtol=1e-14) + 2e-14)

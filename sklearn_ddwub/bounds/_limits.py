@@ -20,6 +20,12 @@ _BRACKET_WIDTH = 1e-11
 SMALLEST_BINOMIAL_LEVEL = 1e-200
 
 
+def binomial_cdf(k: ArrayLike, n: int, risk: float) -> Limit:
+    """Return P(Binomial(n, risk) <= k), for any whole k."""
+    k = np.asarray(k)
+    return np.where((k >= 0) & (k < n), special.betaincc(k + 1, n - k, risk), k >= n)[()]
+
+
 def clopper_pearson_upper(errors: ArrayLike, n_samples: ArrayLike, alpha: ArrayLike) -> Limit:
     """Compute the exact binomial upper limit on an error rate.
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import Limit, check_delta, check_size, require
-from ._scores import LimitName, named_limits
+from ._totals import LimitName, named_limits
 
 PlannedBound = Literal["ddwub", "ub", "bonferroni"]
 

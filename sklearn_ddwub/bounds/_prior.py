@@ -7,8 +7,7 @@ needs a proof. These are heuristics, judged by the bounds and the models that th
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import Floats, require
-from ._replay import check_seed, check_table
+from ._checks import Floats, check_seed, check_table, require
 
 _MAX_BLOCKS = 1024
 _N_DRAWS = 1000

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ._checks import check_delta, require
 from ._gibbs import GibbsLimit, GibbsWeights
-from ._scores import Scores
+from ._totals import Totals
 
 
 def ddwub_as_published(
@@ -50,8 +50,8 @@ def ddwub_as_published(
     >>> round(ddwub_as_published(errors, 100), 4), round(ddwub_gibbs(errors, 100).upper_bound, 4)
     (0.0429, 0.1005)
     """
-    scores = Scores.checked(totals, n_samples, None, 0, limit)
-    weights = GibbsWeights.of(scores, check_delta(delta))
+    tally = Totals.checked(totals, n_samples, None, 0, limit)
+    weights = GibbsWeights.of(tally, check_delta(delta))
     if gamma is not None:
         expectation = f"gamma must lie in [0, {weights.gamma:.6g}], where the fixed point is unique"
         require(0 <= gamma <= weights.gamma, gamma, expectation)
@@ -60,7 +60,7 @@ def ddwub_as_published(
     if theta == "lemma-8":
         return _largest_consistent_point(weights)
     if theta == "theorem-5":
-        return weights.fixed_point(scores.upper(weights.uniform_level))
+        return weights.fixed_point(tally.upper(weights.uniform_level))
     if isinstance(theta, str) or not 0 <= theta <= 1:
         raise ValueError(f"theta must be 'lemma-8', 'theorem-5' or in [0, 1]; got {theta!r}.")
     return weights.fixed_point(theta)

@@ -11,16 +11,14 @@ equally, which keeps the bound under the plain union bound. docs/theory/replay.m
 """
 
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._checks import check_delta, require
-from ._limits import clopper_pearson_lower, clopper_pearson_upper
+from ._checks import check_delta, check_index, check_seed, check_table, require
+from ._limits import binomial_cdf, clopper_pearson_lower, clopper_pearson_upper
 from ._replay_contests import Replays
-from ._replay_plan import ReplayDesign, binomial_cdf, cell_edges, plan_cell, replay_sizes
+from ._replay_plan import ReplayDesign, cell_edges, plan_cell, replay_sizes
 
 _DEFAULT_DESIGN = ReplayDesign()
 
@@ -36,6 +34,14 @@ class ReplayResult:
     effective_candidates : float
         The number of candidates for which Bonferroni's correction gives the same bound. It is
         at most twice the real number.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub.bounds import ddwub_replay
+    >>> result = ddwub_replay(np.arange(1000)[:, None] < 100)
+    >>> round(result.upper_bound, 3), result.effective_candidates
+    (0.117, 1.0)
     """
 
     upper_bound: float
@@ -91,7 +97,7 @@ def ddwub_replay(
     wrong, delta = _check_losses(losses), check_delta(delta)
     n, m = wrong.shape
     counts = wrong.sum(axis=0)
-    index = int(counts.argmin()) if index is None else _check_index(index, m)
+    index = int(counts.argmin()) if index is None else check_index(index, m)
     seed = check_seed(random_state)
     errors = int(counts[index])
     if m == 1:
@@ -124,33 +130,9 @@ def ddwub_replay(
     return ReplayResult(float(bound), delta / level if level > floor else 2.0 * m)
 
 
-def check_seed(random_state: int) -> int:
-    """Return `random_state`, given a non-negative integer."""
-    if not isinstance(random_state, Integral) or random_state < 0:
-        raise ValueError(f"random_state must be a non-negative integer; got {random_state!r}.")
-    return int(random_state)
-
-
-def check_table(losses: ArrayLike) -> NDArray[Any]:
-    """Return `losses` as a numeric array of rows by candidates, without a copy if it is one."""
-    values = np.asarray(losses)
-    if values.ndim != 2 or not values.size:
-        raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")
-    try:
-        return values if values.dtype.kind in "biuf" else values.astype(float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"losses must be numbers, with none missing: {error}.") from error
-
-
 def _check_losses(losses: ArrayLike) -> NDArray[np.bool_]:
     values = check_table(losses)
     wrong = values.astype(bool, copy=False)
     if wrong is not values:
         require(wrong == values, values, "The replay bound needs losses of 0 or 1")
     return wrong
-
-
-def _check_index(index: int, n_candidates: int) -> int:
-    if not isinstance(index, Integral) or not 0 <= index < n_candidates:
-        raise ValueError(f"index must be an integer from 0 to {n_candidates - 1}; got {index!r}.")
-    return int(index)

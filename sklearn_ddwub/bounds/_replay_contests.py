@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._checks import Floats
+from ._limits import binomial_cdf
 from ._replay_plan import (
     Cell,
     PoolShape,
     ReplayDesign,
-    binomial_cdf,
     block_keys,
     error_counts,
     row_order,

@@ -11,10 +11,10 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from numpy.typing import NDArray
 
 from ._checks import Floats, require
+from ._limits import binomial_cdf
 
 _SHUFFLE_STREAM, _REPLAY_STREAM = 1, 2
 
@@ -147,15 +147,9 @@ def block_keys(design: ReplayDesign, seed: int) -> NDArray[np.uint16]:
     return stream.random_raw((2, design.n_replays, design.max_blocks)).astype(np.uint16)
 
 
-def binomial_cdf(k: ArrayLike, n: int, risk: float) -> Floats:
-    """Return P(Binomial(n, risk) <= k), for k in 0..n."""
-    k = np.asarray(k)
-    return np.where(k < n, special.betaincc(k + 1, np.maximum(n - k, 1), risk), 1.0)
-
-
 def _count_rejected(n: int, risk: float, level: float) -> int:
     """Count the numbers of errors in 0..n that reject `risk` at `level`."""
-    return bisect_right(range(n), level, key=lambda k: float(special.betaincc(k + 1, n - k, risk)))
+    return bisect_right(range(n), level, key=lambda k: binomial_cdf(k, n, risk))
 
 
 def _whole_blocks(n_rows: int, design: ReplayDesign) -> PoolShape:

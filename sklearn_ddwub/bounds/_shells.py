@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ._checks import Floats, check_delta
 from ._limits import bernoulli_kl, invert_kl
-from ._scores import Scores, SelectionBound, effective_candidates
+from ._totals import SelectionBound, Totals, effective_candidates
 
 _SHELLS_PER_STEP = 2048
 
@@ -48,8 +48,8 @@ def csdb(
     >>> round(csdb([100] * 50, 1000).upper_bound, 4)
     0.1618
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, "kl")
-    return _shell_bound(scores, check_delta(delta), lambda k: np.full_like(k, math.log(n_samples)))
+    tally = Totals.checked(totals, n_samples, index, n_unknown, "kl")
+    return _shell_bound(tally, check_delta(delta), lambda k: np.full_like(k, math.log(n_samples)))
 
 
 def csdb_ddwub(
@@ -82,18 +82,18 @@ def csdb_ddwub(
     >>> round(csdb_ddwub([100] * 50, 1000).upper_bound, 4)
     0.2065
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, "kl")
+    tally = Totals.checked(totals, n_samples, index, n_unknown, "kl")
     rate = 1 / math.log(max(2, n_samples))
     log_sum = math.log(math.expm1(-rate * n_samples) / math.expm1(-rate))
-    return _shell_bound(scores, check_delta(delta), lambda k: rate * (k - 1) + log_sum)
+    return _shell_bound(tally, check_delta(delta), lambda k: rate * (k - 1) + log_sum)
 
 
 def _shell_bound(
-    scores: Scores, delta: float, shell_cost: Callable[[Floats], Floats]
+    tally: Totals, delta: float, shell_cost: Callable[[Floats], Floats]
 ) -> SelectionBound:
     """Find the largest risk that its own shell admits; `shell_cost` is -log of a shell's weight."""
-    n, mean = scores.n_samples, scores.mean
-    totals = np.sort(scores.totals)
+    n, mean = tally.n_samples, tally.mean
+    totals = np.sort(tally.totals)
 
     def budget(shells: Floats, size: Floats | int) -> Floats:
         return np.log(np.maximum(1, 2 * size)) + shell_cost(shells) + math.log(4) - math.log(delta)
@@ -103,7 +103,7 @@ def _shell_bound(
 
     def out_of_reach(shell: int) -> bool:
         shells = np.array(shell, dtype=float)
-        return bool(needed(shells) > budget(shells, scores.n_candidates))
+        return bool(needed(shells) > budget(shells, tally.n_candidates))
 
     # With every candidate in every shell, the admitted shells form an interval. With the real
     # sizes they need not, so the search goes down from that interval's top.
@@ -113,11 +113,11 @@ def _shell_bound(
         log_odds = math.log(16 * n) - math.log(delta) + shell_cost(shells)
         reach = 1 + n * np.sqrt(log_odds / (2 * n - 1))
         nearby = totals.searchsorted(shells + reach, "right") - totals.searchsorted(shells - reach)
-        budgets = budget(shells, nearby + scores.n_unknown)
+        budgets = budget(shells, nearby + tally.n_unknown)
         admitted = needed(shells) <= budgets
         if admitted.any():
             highest = admitted.argmax()
             bound = min(shells[highest] / n, float(invert_kl(mean, budgets[highest] / n)))
             price = effective_candidates(delta, math.exp(-budgets[highest]))
-            return SelectionBound(float(bound), scores.index, price)
+            return SelectionBound(float(bound), tally.index, price)
         top -= _SHELLS_PER_STEP

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._checks import Floats, check_delta, require
-from ._scores import LimitChoice, Scores, SelectionBound, named_limits
+from ._totals import LimitChoice, SelectionBound, Totals, named_limits
 
 
 def ub(
@@ -56,8 +56,8 @@ def ub(
     >>> round(ub([100] * 50, 1000).upper_bound, 4)
     0.1348
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
-    return scores.bound_at(check_delta(delta) / (2 * scores.n_candidates), delta)
+    tally = Totals.checked(totals, n_samples, index, n_unknown, limit)
+    return tally.bound_at(check_delta(delta) / (2 * tally.n_candidates), delta)
 
 
 def bonferroni(
@@ -89,8 +89,8 @@ def bonferroni(
     >>> round(bonferroni([100] * 50, 1000).upper_bound, 4)
     0.1325
     """
-    scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
-    return scores.bound_at(check_delta(delta) / scores.n_candidates, delta)
+    tally = Totals.checked(totals, n_samples, index, n_unknown, limit)
+    return tally.bound_at(check_delta(delta) / tally.n_candidates, delta)
 
 
 def weighted_union_bound(
@@ -133,14 +133,14 @@ def weighted_union_bound(
     >>> bound.index, round(bound.upper_bound, 4)
     (0, 0.1175)
     """
-    scores = Scores.checked(totals, n_samples, index, 0, limit)
-    levels = check_delta(delta) * _check_prior(prior, scores)
+    tally = Totals.checked(totals, n_samples, index, 0, limit)
+    levels = check_delta(delta) * _check_prior(prior, tally)
     if index is None:
         if callable(limit):
             raise ValueError("A callable limit describes one candidate: pass its index too.")
-        limits = named_limits(limit)[1](scores.totals, n_samples, levels)
-        scores = replace(scores, index=int(np.where(levels > 0, limits, np.inf).argmin()))
-    return scores.bound_at(float(levels[scores.index]), delta)
+        limits = named_limits(limit)[1](tally.totals, n_samples, levels)
+        tally = replace(tally, index=int(np.where(levels > 0, limits, np.inf).argmin()))
+    return tally.bound_at(float(levels[tally.index]), delta)
 
 
 def union_lower_bound(
@@ -178,16 +178,16 @@ def union_lower_bound(
     """
     if prior is not None and index is None:
         raise ValueError("With a prior, pass index: the least total need not be the one selected.")
-    scores = Scores.checked(totals, n_samples, index, n_unknown, limit)
-    share = 1 / scores.n_candidates if prior is None else _check_prior(prior, scores)[scores.index]
-    return scores.lower(check_delta(delta) * share)
+    tally = Totals.checked(totals, n_samples, index, n_unknown, limit)
+    share = 1 / tally.n_candidates if prior is None else _check_prior(prior, tally)[tally.index]
+    return tally.lower(check_delta(delta) * share)
 
 
-def _check_prior(prior: ArrayLike, scores: Scores) -> Floats:
+def _check_prior(prior: ArrayLike, tally: Totals) -> Floats:
     prior = np.asarray(prior, dtype=float)
-    if prior.shape != scores.totals.shape:
+    if prior.shape != tally.totals.shape:
         raise ValueError(
-            f"prior must hold one weight for each of the {scores.totals.size} candidates; "
+            f"prior must hold one weight for each of the {tally.totals.size} candidates; "
             f"got shape {prior.shape}."
         )
     require(prior >= 0, prior, "The weights in prior must be at least 0")

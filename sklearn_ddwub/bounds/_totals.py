@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from . import _limits
-from ._checks import Floats, Limit, check_size, check_totals
+from ._checks import Floats, Limit, check_index, check_size, check_totals
 
 LimitName = Literal["clopper-pearson", "kl", "hoeffding"]
 LimitChoice = LimitName | Callable[[float], float]
@@ -63,7 +63,7 @@ def effective_candidates(delta: float, level: float) -> float:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Totals:
     """The candidates' total losses, checked, with the selected one and the limit in use."""
 
     totals: Floats
@@ -91,12 +91,9 @@ class Scores:
                 f"totals must hold one number per candidate, and at least one; got shape "
                 f"{totals.shape}. Sum a matrix of losses over its rows first."
             )
-        if index is None:
-            index = int(totals.argmin())
-        elif not (isinstance(index, int | np.integer) and 0 <= index < totals.size):
-            raise ValueError(f"index must be an integer from 0 to {totals.size - 1}; got {index}.")
+        index = int(totals.argmin()) if index is None else check_index(index, totals.size)
         n_unknown = int(check_size(n_unknown, "n_unknown", minimum=0))
-        return cls(totals, n_samples, int(index), n_unknown, limit)
+        return cls(totals, n_samples, index, n_unknown, limit)
 
     @property
     def n_candidates(self) -> int:
