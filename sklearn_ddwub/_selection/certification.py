@@ -14,7 +14,7 @@ from .._leaks import (
 from .._search.failures import failure_reasons
 from .._search.trials import EVIDENCE
 from ..certificate import Certificate
-from ..certificate._issue import issue_certificate
+from ..certificate._issue import issue_from_measurements
 from .contest import Outcome
 from .problem import Problem
 
@@ -83,7 +83,7 @@ def certify_outcome(
         elif not (trial.failure and trial.failure.before_test_rows):
             unknown.append(index)
     ran_or_failed = outcome.board.trials[-1].keys() | failure_reasons(outcome.board.trials).keys()
-    return issue_certificate(
+    return issue_from_measurements(
         problem.target,
         problem.truth,
         measurements,

@@ -22,7 +22,7 @@ def _response(target: Target, fitted: Fitted) -> dict[str, Any]:
             f"{type(model).__name__} does not have."
         )
     classes = getattr(model, "classes_", None)
-    return {"response": fitted.respond(method), "method": method, "classes": classes}
+    return {"response": fitted.respond(method), "classes": classes}
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,7 @@ class FoldObserver:
         truth, groups = self.target.prepare(rows.y), rows.group_codes
 
         def observe(fitted: Fitted) -> Any:
-            losses = self.target.row_losses(truth, **_response(self.target, fitted))
-            if groups is not None:
-                losses = np.bincount(groups, weights=losses) / np.bincount(groups)
+            losses = self.target.row_losses(truth, groups=groups, **_response(self.target, fitted))
             sums = np.bincount(np.arange(len(losses)) % _BLOCKS_PER_FOLD, weights=losses)
             return sums * (len(sums) / len(losses))
 

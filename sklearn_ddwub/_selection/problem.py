@@ -5,7 +5,7 @@ without the held-out rows. This is where they are settled.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from .._search.candidates import Candidate, build_specimens, list_candidates
 from .._search.rows import Data, Indices, take_rows
 from .._search.scoring import SINGLE, Scoring, usual_metric
 from .._search.splits import Layout, SplitPlanner
-from ..certificate._issue import check_request
+from ..certificate._evidence import SelectionRule
+from ..certificate._request import check_request
 from ..losses._target import Target, choose_target
 from .inputs import (
     check_frozen,
@@ -27,8 +28,6 @@ from .inputs import (
 )
 from .parameters import check_parameters, draw_seed
 from .routing import route_fit
-
-Rule = Literal["least-loss", "other", "prior", "preselected"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Problem:
     truth: Any
     holdout_groups: Indices | None
     weighted: bool
-    rule: Rule
+    rule: SelectionRule
     prior: NDArray[np.float64] | None
     seed: int
 
@@ -82,7 +81,7 @@ def pose_problem(
         selector, by_loss=by_loss, has_loss=target is not None, has_folds=bool(layout.folds)
     )
     prior = check_request(
-        target,
+        target.kind if target else None,
         delta=selector.delta,
         bound=selector.bound,
         rule=rule,
@@ -156,7 +155,7 @@ def _with_truth(target: Target | None, y: Any, *, is_asked_for: bool) -> tuple[T
         return None, None
 
 
-def _rule(selector: Any, *, by_loss: bool, has_loss: bool, has_folds: bool) -> Rule:
+def _rule(selector: Any, *, by_loss: bool, has_loss: bool, has_folds: bool) -> SelectionRule:
     if selector.prior is not None and (has_folds or not has_loss):
         raise ValueError(
             "`prior` cannot be used with several splits, which set the prior themselves, or "

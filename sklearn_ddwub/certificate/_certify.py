@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ..bounds import weighted_union_bound
-from ..bounds._checks import Floats
-from ..bounds._replay import check_seed
+from ..bounds._checks import Floats, check_seed
 from ..losses._arrays import Array
 from ..losses._base import Kind, check_limit, check_range
 from ..losses._measurements import ErrorCount, MeanLoss
 from ._certificate import Certificate
 from ._choice import rule_and_weights, select
-from ._evidence import Evidence, Rule
+from ._evidence import Evidence, SelectionRule
 from ._inputs import LossTable, candidate_names, read_counts
-from ._issue import issue, keep_winner
+from ._issue import issue_from_evidence, keep_winner
 
 
 def certify_counts(
@@ -58,7 +56,7 @@ def certify_counts(
     keys, counts, n_samples = read_counts(errors, n_samples)
     rule, weights = rule_and_weights("counts", keys, delta, bound, prior)
     evidence = _evidence_of_counts("counts", counts, n_samples, rule, weights, delta)
-    return _issue(evidence, keys, n_samples, delta=delta, bound=bound)
+    return _issue_from_losses(evidence, keys, n_samples, delta=delta, bound=bound)
 
 
 def certify(
@@ -120,26 +118,29 @@ def certify(
         loss_range = check_range(loss_range)
         fingerprint = table.checked_digest(*loss_range)
         evidence = _evidence_of_means(table, loss_range, limit, rule, weights, delta)
-    return _issue(
+    return _issue_from_losses(
         evidence, table.keys, table.n_samples, delta=delta, bound=bound, fingerprint=fingerprint
     )
 
 
 def _evidence_of_counts(
-    kind: Kind, counts: Array, n_samples: int, rule: Rule, weights: Floats | None, delta: float
+    kind: Kind,
+    counts: Array,
+    n_samples: int,
+    rule: SelectionRule,
+    weights: Floats | None,
+    delta: float,
 ) -> Evidence:
     measurements = tuple(ErrorCount(count, n_samples) for count in counts.tolist())
-    if weights is None:
-        return Evidence(kind, measurements, int(counts.argmin()), rule)
-    winner = weighted_union_bound(counts, n_samples, weights, delta=delta).index
-    return Evidence(kind, measurements, winner, rule, float(weights[winner]))
+    winner = select(measurements, weights, delta)
+    return Evidence(kind, measurements, winner, rule, _weight_of(winner, weights))
 
 
 def _evidence_of_means(
     table: LossTable,
     loss_range: tuple[float, float],
     limit: str,
-    rule: Rule,
+    rule: SelectionRule,
     weights: Floats | None,
     delta: float,
 ) -> Evidence:
@@ -151,15 +152,21 @@ def _evidence_of_means(
     measurements = [measure(j, cheapest) for j in range(len(table.keys))]
     winner = select(measurements, weights, delta)
     measurements[winner] = measure(winner, limit)
-    weight = 1.0 if weights is None else float(weights[winner])
+    weight = _weight_of(winner, weights)
     return Evidence("means", keep_winner(measurements, winner, "means"), winner, rule, weight)
 
 
-def _issue(evidence: Evidence, keys: Sequence[Any], n_samples: int, **options: Any) -> Certificate:
+def _weight_of(winner: int, weights: Floats | None) -> float:
+    return 1.0 if weights is None else float(weights[winner])
+
+
+def _issue_from_losses(
+    evidence: Evidence, keys: Sequence[Any], n_samples: int, **options: Any
+) -> Certificate:
     is_rate = evidence.kind != "means"
     selected = evidence.selected
     low, high = selected.in_units(0.0), selected.in_units(1.0)
-    return issue(
+    return issue_from_evidence(
         evidence,
         loss="error rate" if is_rate else f"mean loss (from {low:g} to {high:g})",
         is_rate=is_rate,

@@ -5,28 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from ..bounds import clopper_pearson_upper
 from ..bounds._checks import Floats
 from ..losses._base import Kind
-from ..losses._measurements import Measurement
-from ._evidence import Rule
-from ._request import check_bound, checked_delta, checked_prior
+from ..losses._measurements import ErrorCount, Measurement
+from ._evidence import SelectionRule
+from ._request import check_request
 
 
 def rule_and_weights(
     kind: Kind, keys: Sequence[Any], delta: Any, bound: Any, prior: Any
-) -> tuple[Rule, Floats | None]:
+) -> tuple[SelectionRule, Floats | None]:
     """Check a request, and return the rule that it implies with the normalised prior."""
-    rule: Rule = "least-loss" if prior is None else "prior"
-    checked_delta(delta)
-    check_bound(bound, kind, rule)
-    return rule, None if prior is None else checked_prior(prior, len(keys), keys)
+    rule: SelectionRule = "least-loss" if prior is None else "prior"
+    return rule, check_request(
+        kind, delta=delta, bound=bound, rule=rule, n_candidates=len(keys), prior=prior, keys=keys
+    )
 
 
 def select(measurements: Sequence[Measurement], weights: Floats | None, delta: float) -> int:
     """Return the first candidate with the least risk or, under a prior, the smallest limit."""
     if weights is None:
         return int(np.argmin([measurement.risk for measurement in measurements]))
-    return min(
-        np.flatnonzero(weights).tolist(),
-        key=lambda j: measurements[j].upper_limit(delta * float(weights[j])),
-    )
+    eligible = np.flatnonzero(weights)
+    limits = _upper_limits([measurements[j] for j in eligible.tolist()], delta * weights[eligible])
+    return int(eligible[np.argmin(limits)])
+
+
+def _upper_limits(measurements: Sequence[Any], levels: Floats) -> Floats:
+    first = measurements[0]
+    if isinstance(first, ErrorCount):  # One call, since counts come by the hundred thousand.
+        return clopper_pearson_upper([each.total for each in measurements], first.n_samples, levels)
+    pairs = zip(measurements, levels.tolist(), strict=True)
+    return np.array([each.upper_limit(level) for each, level in pairs])

@@ -12,7 +12,7 @@ from ..losses._base import Kind
 from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
 
 # How the winner was to be chosen, as declared before the held-out rows were seen.
-Rule = Literal["least-loss", "other", "prior", "preselected"]
+SelectionRule = Literal["least-loss", "other", "prior", "preselected"]
 
 _MEASUREMENTS = {
     "rows": ErrorCount,
@@ -51,7 +51,7 @@ class Evidence:
     kind: Kind
     measurements: tuple[Measurement, ...] = field(repr=False)
     winner: int
-    rule: Rule = "least-loss"
+    rule: SelectionRule = "least-loss"
     weight: float = 1.0
     n_unknown: int = 0
     n_set_aside: int = 0
@@ -60,8 +60,8 @@ class Evidence:
     design: ReplayDesign = field(default_factory=ReplayDesign)
 
     def __post_init__(self) -> None:
-        if self.rule not in get_args(Rule):
-            raise ValueError(f"rule must be one of {get_args(Rule)}; got {self.rule!r}.")
+        if self.rule not in get_args(SelectionRule):
+            raise ValueError(f"rule must be one of {get_args(SelectionRule)}; got {self.rule!r}.")
         if not 0 <= self.winner < len(self.measurements):
             raise ValueError("The selected candidate is not among the scored ones.")
         if not isinstance(self.selected, _MEASUREMENTS.get(self.kind, ())):  # type: ignore[arg-type]

@@ -8,34 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ..bounds._checks import Floats
-from ..bounds._replay import check_seed
+from ..bounds._checks import check_seed
 from ..losses._arrays import Array
 from ..losses._measurements import Measurement
 from ..losses._target import Target
 from ._certificate import Certificate
-from ._evidence import Evidence, Rule, pack_rows
+from ._evidence import Evidence, SelectionRule, pack_rows
 from ._record import compute_numbers
-from ._request import check_bound, checked_delta, checked_prior
+from ._request import check_bound, checked_delta
 
 
-def check_request(
-    target: Target | None, *, delta: Any, bound: Any, rule: Rule, n_candidates: int, prior: Any
-) -> Floats | None:
-    """Refuse a certificate that could not be issued, and return the prior, normalised."""
-    checked_delta(delta)
-    check_bound(bound, target.kind if target else None, rule)
-    return None if prior is None else checked_prior(prior, n_candidates)
-
-
-def issue_certificate(
+def issue_from_measurements(
     target: Target,
     truth: Array,
     measurements: Mapping[int, Measurement],
     *,
     best_index: int,
     names: Sequence[str],
-    rule: Rule,
+    rule: SelectionRule,
     unknown: Collection[int] = (),
     not_finalists: Collection[int] = (),
     prior: Any = None,
@@ -72,7 +62,7 @@ def issue_certificate(
         random_state=check_seed(random_state),
     )
     score = None if weighted else target.certified_score(truth)
-    return issue(
+    return issue_from_evidence(
         evidence,
         delta=delta,
         bound=bound,
@@ -99,7 +89,7 @@ def issue_certificate(
     )
 
 
-def issue(
+def issue_from_evidence(
     evidence: Evidence,
     *,
     delta: float,

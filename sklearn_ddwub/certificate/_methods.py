@@ -13,7 +13,7 @@ import numpy as np
 from .. import bounds
 from ..losses._base import Kind
 from ..losses._measurements import MeanLoss
-from ._evidence import Evidence, Rule
+from ._evidence import Evidence, SelectionRule
 
 BOUNDS = ("ddwub", "ddwub-counts", "ddwub-gibbs", "ub", "bonferroni", "csdb", "csdb-ddwub")
 
@@ -45,7 +45,7 @@ class UpperBound:
     effective_candidates: float
 
 
-def obstacle(bound: str, kind: Kind, rule: Rule) -> str | None:
+def obstacle(bound: str, kind: Kind, rule: SelectionRule) -> str | None:
     """Return why `bound` does not apply, or None if it does."""
     if bound in _FROM_TOTALS and kind == "scores":
         return "it needs a mean of per-row losses, which this score is not"
@@ -54,7 +54,7 @@ def obstacle(bound: str, kind: Kind, rule: Rule) -> str | None:
     return None
 
 
-def applicable(kind: Kind, rule: Rule) -> list[str]:
+def applicable(kind: Kind, rule: SelectionRule) -> list[str]:
     """Return the names of the bounds that apply."""
     return [bound for bound in BOUNDS if obstacle(bound, kind, rule) is None]
 

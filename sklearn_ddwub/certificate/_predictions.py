@@ -13,7 +13,7 @@ from ..losses._target import Target, choose_target
 from ._certificate import Certificate
 from ._choice import rule_and_weights, select
 from ._inputs import candidate_names, read_predictions
-from ._issue import issue_certificate
+from ._issue import issue_from_measurements
 
 
 def certify_predictions(
@@ -71,7 +71,7 @@ def certify_predictions(
         _measure(target, truth, key, response, classes)
         for key, response in zip(keys, responses, strict=True)
     ]
-    return issue_certificate(
+    return issue_from_measurements(
         target,
         truth,
         dict(enumerate(measurements)),
@@ -131,7 +131,7 @@ def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any
                 "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
                 "a loss, such as SquaredError(cap=...)."
             )
-        return target.measure(truth, values, method=target.response_methods[0], classes=classes)
+        return target.measure(truth, values, classes=classes)
     except ValueError as error:
         raise ValueError(f"Candidate {key!r}: {error}") from error
 

@@ -9,8 +9,24 @@ import pandas as pd
 
 from ..bounds._checks import Floats, check_delta
 from ..losses._base import Kind
-from ._evidence import Rule
+from ._evidence import SelectionRule
 from ._methods import BOUNDS, applicable, obstacle
+
+
+def check_request(
+    kind: Kind | None,
+    *,
+    delta: Any,
+    bound: Any,
+    rule: SelectionRule,
+    n_candidates: int,
+    prior: Any,
+    keys: Sequence[Any] | None = None,
+) -> Floats | None:
+    """Refuse a certificate that could not be issued, and return the prior, normalised."""
+    checked_delta(delta)
+    check_bound(bound, kind, rule)
+    return None if prior is None else _checked_prior(prior, n_candidates, keys)
 
 
 def checked_delta(delta: Any) -> float:
@@ -20,7 +36,7 @@ def checked_delta(delta: Any) -> float:
     return check_delta(float(delta))
 
 
-def check_bound(bound: Any, kind: Kind | None, rule: Rule) -> None:
+def check_bound(bound: Any, kind: Kind | None, rule: SelectionRule) -> None:
     """Refuse a bound that is unknown or does not apply."""
     if not isinstance(bound, str) or bound not in BOUNDS:
         raise ValueError(f"bound must be one of {list(BOUNDS)}; got {bound!r}.")
@@ -30,7 +46,7 @@ def check_bound(bound: Any, kind: Kind | None, rule: Rule) -> None:
         )
 
 
-def checked_prior(prior: Any, n_candidates: int, keys: Sequence[Any] | None = None) -> Floats:
+def _checked_prior(prior: Any, n_candidates: int, keys: Sequence[Any] | None) -> Floats:
     """Return `prior` as weights that sum to 1; a mapping or Series is matched to `keys`."""
     if keys is not None and isinstance(prior, Mapping | pd.Series):
         if len(prior) != len(keys) or set(prior.keys()) != set(keys):

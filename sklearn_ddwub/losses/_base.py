@@ -100,8 +100,10 @@ class Loss(Criterion):
     def _values(self, truth: Array, response: Any, classes: Any) -> Array:
         """Return a loss per row, or per row and output; booleans for a 0/1 loss."""
 
-    def _per_row(self, truth: Array, response: Any, classes: Any) -> Array:
-        return _row_means(self._values(truth, response, classes))
+    def _per_row(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None = None
+    ) -> Array:
+        return _means(self._values(truth, response, classes), groups)
 
     def _measure(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
@@ -109,12 +111,9 @@ class Loss(Criterion):
         values = self._values(truth, response, classes)
         if self.kind == "rows" and groups is None:
             return ErrorCount.of(values)
-        losses = _row_means(values)
-        if groups is not None:
-            losses = np.bincount(groups, weights=losses) / np.bincount(groups)
         low, high = self.loss_range
         at_high = (values >= high).reshape(len(values), -1).any(axis=1)
-        measurement = MeanLoss.of(losses, low, high, self.limit)
+        measurement = MeanLoss.of(_means(values, groups), low, high, self.limit)
         return replace(measurement, share_at_high=float(at_high.mean()))
 
 
@@ -244,5 +243,7 @@ def check_within(losses: Array, loss_range: tuple[float, float]) -> Array:
     return losses
 
 
-def _row_means(values: Array) -> Array:
-    return values.mean(axis=1) if values.ndim == 2 else values
+def _means(values: Array, groups: Array | None) -> Array:
+    """Average over each row's outputs, then over each group's rows."""
+    losses = values.mean(axis=1) if values.ndim == 2 else values
+    return losses if groups is None else np.bincount(groups, weights=losses) / np.bincount(groups)

@@ -65,12 +65,14 @@ class Target:
             raise ValueError(f"There is nothing to score: y has shape {truth.shape}.")
         return truth
 
-    def row_losses(self, truth: Array, response: Any, *, method: str, classes: Any) -> Array:
-        """Return each row's loss; booleans for a 0/1 loss."""
-        return self._loss._per_row(truth, response, classes)
+    def row_losses(
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
+    ) -> Array:
+        """Return each row's loss (booleans for a 0/1 loss), or each group's mean loss."""
+        return self._loss._per_row(truth, response, classes, groups)
 
     def measure(
-        self, truth: Array, response: Any, *, method: str, classes: Any, groups: Array | None = None
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
     ) -> Measurement:
         """Reduce one model's response to what the bounds need."""
         if self.grouped != (groups is not None):
@@ -87,8 +89,7 @@ class Target:
             return None
         row, classes = np.asarray(constant[0]), constant[1]
         response = np.broadcast_to(row, (len(truth), *row.shape))
-        method = self.response_methods[0]
-        return self.measure(truth, response, method=method, classes=classes, groups=groups).risk
+        return self.measure(truth, response, classes=classes, groups=groups).risk
 
     def remarks(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
         """Return what a reader should know of the selected model's measurement."""
@@ -135,26 +136,35 @@ def choose_target(
             f"SquaredError(cap=100), or CustomLoss(function, (low, high)); got {loss!r}."
         )
     known = KnownTargets(y_train, classes)
-    score = None if scorer is None else recognise(scorer, known)
-    if score and grouped and not isinstance(score.criterion, Loss):
-        score = None
-
-    criterion: Criterion | None = loss
-    # A log loss has no natural cap, so it is certified only when `loss` gives one.
-    if criterion is None and score and not isinstance(score.criterion, LogLoss):
-        criterion = score.criterion
-    if criterion is None and (criterion := _DEFAULT_LOSSES.get(task or "")) is None:
+    score = _selecting_score(scorer, task, known, grouped)
+    criterion = _default_criterion(score, task) if loss is None else loss
+    if criterion is None:
         return None
 
-    if score and not _measures(score, criterion):
-        score = None
-    other_score = None if score or scorer is None else scorer_name(scorer)
-    if scorer is None and task == "classifier" and criterion == ZeroOneLoss():
-        score = Score("accuracy", criterion)
-    if grouped or isinstance(criterion, CappedLoss):
-        score = None
+    is_measured = score is not None and _measures(score, criterion)
+    other_score = None if is_measured or scorer is None else scorer_name(scorer)
+    # A cap, or a mean over groups, still selects like the score but bounds something else.
+    is_exact = is_measured and not grouped and not isinstance(criterion, CappedLoss)
     criterion, notes = _complete(criterion, known)
-    return Target(criterion, grouped, other_score, score, notes)
+    return Target(criterion, grouped, other_score, score if is_exact else None, notes)
+
+
+def _selecting_score(
+    scorer: Any, task: str | None, known: KnownTargets, grouped: bool
+) -> Score | None:
+    """Return the score that selects, if it is one that can be certified."""
+    if scorer is None:
+        return Score("accuracy", ZeroOneLoss()) if task == "classifier" else None
+    score = recognise(scorer, known)
+    return None if score and grouped and not isinstance(score.criterion, Loss) else score
+
+
+def _default_criterion(score: Score | None, task: str | None) -> Criterion | None:
+    """Return what to certify when no loss is given."""
+    # A log loss has no natural cap, so it is certified only when `loss` gives one.
+    if score and not isinstance(score.criterion, LogLoss):
+        return score.criterion
+    return _DEFAULT_LOSSES.get(task or "")
 
 
 def _measures(score: Score, criterion: Criterion) -> bool:

@@ -6,7 +6,8 @@ from scipy import stats
 from sklearn.metrics import get_scorer
 
 from sklearn_ddwub import Certificate, bounds
-from sklearn_ddwub.certificate._issue import check_request, issue_certificate
+from sklearn_ddwub.certificate._issue import issue_from_measurements
+from sklearn_ddwub.certificate._request import check_request
 from sklearn_ddwub.losses import AbsoluteError
 from sklearn_ddwub.losses._target import choose_target
 
@@ -33,11 +34,9 @@ def target_for(loss=None, scorer=None):
 def issue(loss=None, scorer=None, scored=(3, 0, 1, 2), **options):
     target = target_for(loss, scorer)
     truth = target.prepare(np.ones(N, dtype=int))
-    measurements = {
-        j: target.measure(truth, 1 - WRONG[:, j], method="predict", classes=None) for j in scored
-    }
+    measurements = {j: target.measure(truth, 1 - WRONG[:, j], classes=None) for j in scored}
     defaults = {"best_index": 1, "rule": "least-loss", "bound": "ddwub", "random_state": 7}
-    found = issue_certificate(
+    found = issue_from_measurements(
         target, truth, measurements, names=list("abcdefgh"), delta=DELTA, **defaults | options
     )
     return Certificate.from_json(found.to_json()).verify()
@@ -152,7 +151,7 @@ def test_the_first_line_carries_every_qualification():
 def test_a_bad_request_is_refused_by_name(scorer, options, message):
     request = {"delta": 0.05, "bound": "ddwub", "rule": "least-loss", "prior": None} | options
     with pytest.raises(ValueError, match=message):
-        check_request(target_for(scorer=scorer), n_candidates=3, **request)
+        check_request(target_for(scorer=scorer).kind, n_candidates=3, **request)
 
 
 def test_the_excess_risk_is_the_largest_paired_limit():

@@ -143,7 +143,7 @@ def test_limits_are_those_of_the_rescaled_losses(limit):
         "hoeffding": bounds.hoeffding_upper(unit.sum(), 200, 0.01),
     }
     target = Target(CustomLoss(difference, (-2, 8), limit=limit))
-    measurement = target.measure(10 * unit - 2, np.zeros(200), method="predict", classes=None)
+    measurement = target.measure(10 * unit - 2, np.zeros(200), classes=None)
     assert 0 <= (measurement.upper_limit(0.01) + 2) / 10 - expected[limit] + 1e-12 < 1e-4
     assert measurement.upper_limit(0) == 8
 
@@ -166,7 +166,6 @@ def test_the_constant_baseline_matches_a_search_over_constants(loss, grouped):
     groups = np.maximum(0, np.arange(60) - 50) if grouped else None
     constants = range(8) if isinstance(loss, CostMatrix) else np.linspace(0, 7, 701)
     risks = [
-        target.measure(truth, np.full(60, c), method="predict", classes=None, groups=groups).risk
-        for c in constants
+        target.measure(truth, np.full(60, c), classes=None, groups=groups).risk for c in constants
     ]
     assert target.constant_risk(truth, groups) == pytest.approx(min(risks), abs=1e-4)

@@ -49,7 +49,7 @@ def measure(target, kind, y=None):
     model, _, X, y_test = problem(kind)
     method = next(name for name in target.response_methods if hasattr(model, name))
     truth, classes = target.prepare(y_test if y is None else y), getattr(model, "classes_", None)
-    return target.measure(truth, getattr(model, method)(X), method=method, classes=classes)
+    return target.measure(truth, getattr(model, method)(X), classes=classes)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -185,7 +185,7 @@ def test_groups_certify_the_mean_of_group_means(scorer, is_the_score):
     target = target_for("binary", scorer, grouped=True)
     assert (target.is_the_score, target.score, target.kind) == (is_the_score, None, "means")
     measurement = target.measure(
-        np.zeros(4), [1, 0, 0, 1], method="predict", classes=None, groups=np.array([0, 1, 1, 1])
+        np.zeros(4), [1, 0, 0, 1], classes=None, groups=np.array([0, 1, 1, 1])
     )
     assert (measurement.risk, measurement.n_samples) == (pytest.approx(2 / 3), 2)
 
@@ -227,7 +227,7 @@ def test_a_class_that_training_never_saw_withholds_the_score(scorer):
 
 def test_a_class_absent_from_the_held_out_rows_counts_as_missed_in_the_limit():
     target, y = target_for("lacking", "balanced_accuracy"), problem("lacking")[3]
-    perfect = target.measure(y, y, method="predict", classes=None)
+    perfect = target.measure(y, y, classes=None)
     assert perfect.risk == 0
     assert perfect.upper_limit(0.05) > 1 / 4
     assert "class 2" in target.remarks(y, perfect)[0]
