@@ -29,7 +29,8 @@ class Certificate(Record):
     risk_upper_bound, risk_lower_bound : float
         Bounds on the selected model's true risk. Each is wrong with probability at most `delta`.
     empirical_risk : float
-        Its risk on the held-out rows.
+        Its risk on the held-out rows. A score that is undefined on them counts as 0, or as its
+        ``zero_division``.
     delta : float
         The chance that a bound is wrong.
     bound : str
@@ -84,6 +85,15 @@ class Certificate(Record):
         -------
         Certificate
             A new certificate.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> round(certificate.risk_upper_bound, 3)
+        0.061
+        >>> round(certificate.with_delta(0.01).risk_upper_bound, 3)
+        0.064
         """
         delta = checked_delta(delta)
         return replace(self, delta=delta, **compute_numbers(self.evidence, delta, self.bound))
@@ -117,6 +127,13 @@ class Certificate(Record):
         -------
         lower, upper : float
             Its ends.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> [round(end, 3) for end in certificate.interval()]
+        [0.041, 0.062]
         """
         half = self._level(delta) / 2
         return lower_bound(self.evidence, half), upper_bound(self.bound, self.evidence, half)
@@ -141,6 +158,13 @@ class Certificate(Record):
         -------
         float
             The bound, in the loss's units.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> round(certificate.excess_risk_bound(), 3)
+        0.021
         """
         return excess_risk_bound(self.evidence, self.bound, self._level(delta), finalists_only)
 
@@ -154,6 +178,15 @@ class Certificate(Record):
             ``upper`` hold for all candidates at once with probability ``1 - delta``, so they are
             wider than the selected model's own bounds. The other columns are ``name``,
             ``empirical_risk`` and ``selected``.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> print(certificate.ranking().round(3).to_string(index=False))
+         name  empirical_risk  lower  upper  selected
+        large           0.050  0.040  0.062      True
+        small           0.065  0.053  0.078     False
         """
         lower, upper = zip(*simultaneous_intervals(self.evidence, self.delta), strict=True)
         columns = {
@@ -167,9 +200,11 @@ class Certificate(Record):
         return table.sort_values("empirical_risk", kind="stable")
 
     def verify(self) -> Self:
-        """Recompute every number from the evidence.
+        """Recompute the bounds, the empirical risk and `effective_candidates` from the evidence.
 
-        This finds damage and edited numbers. It is no signature: it cannot tell whether the
+        This finds damage to those numbers. It cannot check what the evidence does not determine:
+        names and other text, `constant_risk`, or a raised `n_samples` of a precision, recall, F1
+        or Jaccard index, which no bound uses. Nor is it a signature: it cannot tell whether the
         evidence is genuine, or whether the assumptions hold.
 
         Returns
@@ -238,6 +273,13 @@ class Certificate(Record):
         -------
         str
             Markdown, in which names and notes stay plain text.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> certificate.to_markdown(heading_level=3).splitlines()[0]
+        '### Certified performance'
         """
         if heading_level not in range(1, 7):
             raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..losses._measurements import ClassRatios, MisrankedPairs
 from ._evidence import Evidence
 from ._methods import describe, lower_bound, upper_bounds
 
@@ -51,8 +52,24 @@ class Record:
             range(len(self.names))
         ):
             raise ValueError("The names do not match the scored candidates.")
-        if self.metric is None and getattr(measurements[0], "n_samples", 0) != self.n_samples:
+        if not all(self._has_rows_for(measurement) for measurement in measurements):
             raise ValueError("n_samples does not agree with the evidence.")
+        is_negated_loss = self.score is not None and self.score.startswith("negated ")
+        if self.score_offset != (0 if is_negated_loss else 1):
+            raise ValueError("score_offset does not agree with the score.")
+
+    def _has_rows_for(self, measurement: Any) -> bool:
+        """Return whether `measurement` can have come from `n_samples` rows."""
+        if isinstance(measurement, MisrankedPairs):
+            return self.n_samples == measurement.n_positive + measurement.n_negative
+        if not isinstance(measurement, ClassRatios):
+            # A recall is measured on the positive rows alone.
+            measured = measurement.n_samples
+            return self.n_samples >= measured if self.metric else self.n_samples == measured
+        if self.metric == "balanced accuracy":
+            return self.n_samples == sum(measurement.trials)
+        # Other ratios can leave rows out, and can count a row for several classes.
+        return self.n_samples >= max(measurement.trials)
 
     @property
     def bounds(self) -> dict[str, float]:

@@ -90,6 +90,24 @@ def test_a_damaged_or_newer_file_is_refused_by_name(change, message):
 
 
 @pytest.mark.parametrize(
+    ("scoring", "field", "value"),
+    [
+        ("accuracy", "score_offset", 1.08),
+        ("f1", "score_offset", 0),
+        ("neg_brier_score", "score_offset", 1),
+        ("roc_auc", "n_samples", 301),
+        ("balanced_accuracy", "n_samples", 301),
+        ("f1", "n_samples", 20),
+        ("recall", "n_samples", 20),
+    ],
+)
+def test_an_edited_description_of_a_score_is_refused(scoring, field, value):
+    document = json.loads(certify_predictions(WRONG[:, 0], WRONG, scoring=scoring).to_json())
+    with pytest.raises(ValueError, match=f"damaged: {field}"):
+        Certificate.from_json(json.dumps(document | {field: value}))
+
+
+@pytest.mark.parametrize(
     "text", ["certificate.json", certify(WRONG).to_json()[:-20], b"\xff\xfe\0"]
 )
 def test_text_that_is_not_json_is_refused(text):
