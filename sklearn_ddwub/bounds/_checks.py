@@ -64,6 +64,8 @@ def check_seed(random_state: int) -> int:
 
 def check_table(losses: ArrayLike) -> NDArray[Any]:
     """Return `losses` as a numeric array of rows by candidates, without a copy if it is one."""
+    if isinstance(losses, np.ma.MaskedArray) and np.ma.is_masked(losses):
+        raise ValueError("losses must be numbers, with none missing: some are masked.")
     values = np.asarray(losses)
     if values.ndim != 2 or not values.size:
         raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")

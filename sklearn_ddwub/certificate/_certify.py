@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..bounds._checks import Floats, check_seed
 from ..losses._arrays import Array
 from ..losses._base import Kind, check_limit, check_range
@@ -16,6 +14,7 @@ from ._choice import rule_and_weights, select
 from ._evidence import Evidence, SelectionRule
 from ._inputs import LossTable, candidate_names, read_counts
 from ._issue import issue_from_evidence, keep_winner
+from ._mistakes import mostly_wrong, transposed, with_doubts
 
 
 def certify_counts(
@@ -27,7 +26,7 @@ def certify_counts(
 
     Parameters
     ----------
-    errors : sequence, mapping or Series of int
+    errors : sequence, mapping, Series or one-column DataFrame of int
         How many of the same held-out rows each candidate got wrong. Keys become names. List every
         candidate that was tried on those rows.
     n_samples : int
@@ -76,7 +75,8 @@ def certify(
     ----------
     losses : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
         A row per held-out example and a column per candidate: 1 where it was wrong, 0 where it
-        was right. Keep the columns in an order that does not depend on the results.
+        was right. Keep the columns in an order that does not depend on the results. Rows are
+        matched by position, so a mapping's Series must all have the same index.
     names : sequence of str, optional
         The candidates' names. By default the columns' labels.
     loss_range : tuple of (float, float), optional
@@ -166,7 +166,7 @@ def _issue_from_losses(
     is_rate = evidence.kind != "means"
     selected = evidence.selected
     low, high = selected.in_units(0.0), selected.in_units(1.0)
-    return issue_from_evidence(
+    certificate = issue_from_evidence(
         evidence,
         loss="error rate" if is_rate else f"mean loss (from {low:g} to {high:g})",
         is_rate=is_rate,
@@ -174,21 +174,7 @@ def _issue_from_losses(
         names=candidate_names(keys),
         scored=tuple(range(len(keys))),
         score="accuracy" if is_rate else None,
-        remarks=_likely_mistakes(evidence, n_samples, halfway=(low + high) / 2),
         **options,
     )
-
-
-def _likely_mistakes(evidence: Evidence, n_samples: int, halfway: float) -> tuple[str, ...]:
-    remarks = []
-    if np.median([measurement.risk for measurement in evidence.measurements]) > halfway:
-        remarks.append(
-            "Check the input: most candidates do badly on most rows. Were correct answers or "
-            "scores passed in place of errors?"
-        )
-    if evidence.kind != "counts" and evidence.n_candidates > n_samples:
-        remarks.append(
-            "Check the input: there are more candidates than rows. Is the matrix transposed? Each "
-            "candidate must be a column."
-        )
-    return tuple(remarks)
+    question = "Were correct answers or scores passed in place of errors?"
+    return with_doubts(certificate, mostly_wrong(certificate, question), transposed(certificate))

@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 
 from ..losses._arrays import Array, dense
 from ._evidence import pack_rows
@@ -31,6 +33,8 @@ def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.
             f"got {n_samples!r}."
         )
     n_rows = int(float(n_samples))
+    if isinstance(errors, pd.DataFrame) and errors.shape[1] == 1:
+        errors = errors.iloc[:, 0]
     named = isinstance(errors, Mapping | pd.Series)
     counts = _as_floats(list(errors.values()) if isinstance(errors, Mapping) else errors, "errors")
     if counts.ndim > 1 or not counts.size:
@@ -56,7 +60,9 @@ def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.
     for problem, found in problems.items():
         if found.any():
             j = int(found.argmax())
-            raise ValueError(f"The error count of candidate {keys[j]!r}, {counts[j]:g}, {problem}.")
+            raise ValueError(
+                f"The error count of candidate {keys[j]!r}, {counts[j]:.15g}, {problem}."
+            )
     return keys, counts.astype(np.int64), n_rows
 
 
@@ -64,10 +70,11 @@ def read_predictions(predictions: Any) -> tuple[Sequence[Any], list[Any]]:
     """Return the candidates' keys, and each one's predictions."""
     if isinstance(predictions, Mapping | pd.DataFrame):
         pairs = list(predictions.items())
+        _check_aligned(pairs, "predictions")
     elif hasattr(predictions, "columns"):
         pairs = [(key, predictions[key]) for key in predictions.columns]
     else:
-        table = np.asarray(predictions)
+        table = dense(_as_table(predictions, "predictions"))
         if not table.ndim:
             raise ValueError(f"predictions must have a column per candidate; got {predictions!r}.")
         pairs = list(enumerate([table] if table.ndim == 1 else np.moveaxis(table, 1, 0)))
@@ -86,15 +93,21 @@ class LossTable:
 
     @classmethod
     def read(cls, losses: Any, names: Sequence[Any] | None) -> Self:
+        if isinstance(names, set | frozenset) or not (names is None or is_list_like(names)):
+            raise TypeError(
+                "names must be a list with a name per column, in the columns' order; got a "
+                f"{type(names).__name__}."
+            )
         if isinstance(losses, Mapping):
-            losses = pd.DataFrame({key: np.asarray(column) for key, column in losses.items()})
+            _check_aligned(list(losses.items()), "losses")
+            losses = pd.DataFrame({key: dense(column) for key, column in losses.items()})
         elif isinstance(losses, pd.Series):
             losses = losses.to_frame()
         labels = getattr(losses, "columns", None) if names is None else names
         if hasattr(losses, "tocsr"):
             losses = losses.tocsr()
         elif not isinstance(losses, pd.DataFrame):
-            losses = np.asarray(losses)
+            losses = _as_table(losses, "losses")
             losses = losses[:, None] if losses.ndim == 1 else losses
         if losses.ndim != 2 or not all(losses.shape):
             raise ValueError(
@@ -139,21 +152,68 @@ class LossTable:
 
     def _part(self, rows: slice, columns: slice) -> Array:
         values = dense(self.cells[rows, columns])
-        return values if values.dtype.kind in "biuf" else _as_floats(values, "losses")
+        if values.dtype.kind in "biuf":
+            return values
+        return np.column_stack(
+            [
+                _as_floats(column, f"The losses of candidate {key!r}")
+                for key, column in zip(self.keys[columns], values.T, strict=True)
+            ]
+        )
 
     def _require(self, valid: Array, block: Array, start: int, advice: str) -> None:
         if not valid.all():
             row, j = np.argwhere(~valid)[0]
             value = block[row, j]
-            problem = "missing (NaN). Give a failed row the worst loss"
+            problem = "missing (NaN or masked). Give a failed row the worst loss"
             problem = problem if np.isnan(value) else f"{value}, {advice}"
             raise ValueError(
                 f"The loss of candidate {self.keys[j]!r} in row {start + row} is {problem}."
             )
 
 
+def _check_aligned(columns: Sequence[tuple[Any, Any]], name: str) -> None:
+    """Refuse candidates' columns, each given with its key, whose rows do not line up."""
+    for key, column in columns:
+        if not is_list_like(column):
+            raise ValueError(f"{name} needs a value per row for candidate {key!r}; got {column!r}.")
+    for (before, previous), (key, column) in pairwise(columns):
+        if _length(column) != _length(previous):
+            raise ValueError(
+                f"Candidate {key!r} has {_length(column)} rows of {name}, but candidate "
+                f"{before!r} has {_length(previous)}. Score all on the same rows."
+            )
+    indexed = [pair for pair in columns if isinstance(pair[1], pd.Series | pd.DataFrame)]
+    for (before, previous), (key, column) in pairwise(indexed):
+        if not column.index.equals(previous.index):
+            raise ValueError(
+                f"The {name} of candidates {before!r} and {key!r} have different indexes, but rows "
+                "are matched by position. Reindex them alike, or pass arrays if they are in order."
+            )
+
+
+def _as_table(data: Any, name: str) -> Array:
+    """Return `data` as an array that keeps its mask, unless its rows differ in length."""
+    try:
+        return np.asanyarray(data)
+    except ValueError as error:
+        lengths = [_length(row) if is_list_like(row) else 1 for row in data]
+        odd = next((i for i, length in enumerate(lengths) if length != lengths[0]), None)
+        if odd is None:
+            raise
+        raise ValueError(
+            f"Item {odd} of {name} has length {lengths[odd]}, but item 0 has {lengths[0]}. Pass a "
+            "row per example and a column per candidate, or map each name to its column."
+        ) from error
+
+
+def _length(column: Any) -> int:
+    # A sparse matrix has no len.
+    return column.shape[0] if hasattr(column, "shape") else len(column)
+
+
 def _as_floats(data: Any, name: str) -> NDArray[np.float64]:
-    values = np.asarray(data)
+    values = dense(data)
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
     try:

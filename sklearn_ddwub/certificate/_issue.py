@@ -14,6 +14,7 @@ from ..losses._measurements import Measurement
 from ..losses._target import Target
 from ._certificate import Certificate
 from ._evidence import Evidence, SelectionRule, pack_rows
+from ._methods import construction
 from ._record import compute_numbers
 from ._request import check_bound, checked_delta
 
@@ -77,12 +78,12 @@ def issue_from_measurements(
         score=score.name if score else None,
         score_offset=score.offset if score else 1.0,
         other_score=target.other_score,
-        constant_risk=target.constant_risk(truth, groups),
+        constant_risk=target.constant_risk(truth, groups) if evidence.selected.is_defined else None,
         assumptions=(*target.assumptions(truth), *assumptions),
         approximate=tuple(approximate),
         remarks=(
             *target.remarks(truth, measurements[best_index]),
-            *_unknown_remark(len(unknown)),
+            *_unknown_remark(evidence, bound),
             *remarks,
         ),
         fingerprint=fingerprint,
@@ -132,13 +133,19 @@ def _stack_rows(measurements: Sequence[Any]) -> bytes:
     return pack_rows(np.unpackbits(packed.T, axis=0, count=measurements[0].n_samples))
 
 
-def _unknown_remark(n_unknown: int) -> tuple[str, ...]:
-    if not n_unknown:
+def _unknown_remark(evidence: Evidence, bound: str) -> tuple[str, ...]:
+    if not evidence.n_unknown:
         return ()
-    return (
-        f"{n_unknown:,} of the candidates gave no held-out result but still count, which widens "
-        "the bounds.",
+    remark = (
+        f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, which "
+        "widens the bounds."
     )
+    if construction(bound, evidence) == "ddwub-counts":
+        remark += (
+            " This method is then left with a fortieth of Bonferroni's level, so its bound can be "
+            "above even the simple union bound, ub."
+        )
+    return (remark,)
 
 
 @cache

@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from ..losses import Loss
-from ..losses._arrays import Array, as_values
+from ..losses._arrays import Array, as_values, sorted_classes
 from ..losses._measurements import Measurement
 from ..losses._target import Target, choose_target
 from ._certificate import Certificate
 from ._choice import rule_and_weights, select
 from ._inputs import candidate_names, read_predictions
 from ._issue import issue_from_measurements
+from ._mistakes import mostly_wrong, stray_label, with_doubts
+from ._scoring import refusal
 
 
 def certify_predictions(
@@ -33,10 +35,11 @@ def certify_predictions(
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
-        The held-out targets. Rows are matched to the predictions by position.
+        The held-out targets. Rows are matched to the predictions by position, never by index.
     predictions : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
         A column per candidate: labels, numbers, or the last class's probability or score. Where a
-        candidate needs several columns, map each name to its array.
+        candidate needs several columns, map each name to its array. A mapping's Series and
+        DataFrames must all have the same index.
     scoring : str or scorer, optional
         A scikit-learn score that can be certified, by name or from
         :func:`~sklearn.metrics.make_scorer`. By default accuracy.
@@ -71,7 +74,7 @@ def certify_predictions(
         _measure(target, truth, key, response, classes)
         for key, response in zip(keys, responses, strict=True)
     ]
-    return issue_from_measurements(
+    certificate = issue_from_measurements(
         target,
         truth,
         dict(enumerate(measurements)),
@@ -82,33 +85,34 @@ def certify_predictions(
         delta=delta,
         bound=bound,
         random_state=random_state,
-        fingerprint=hashlib.sha256(str(truth.tolist()).encode()).hexdigest(),
+        fingerprint=_fingerprint(truth),
     )
+    question = "Do the predictions use y_true's labels, and its order of rows?"
+    doubts = [mostly_wrong(certificate, question)]
+    if target.criterion.compares_labels:
+        labels = (as_values(response, "the prediction") for response in responses)
+        doubts.append(stray_label(zip(keys, labels, strict=True), classes))
+    return with_doubts(certificate, *doubts)
 
 
 def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
     """Return what to certify, and the classes that columns of scores are for."""
     labels, guessed = as_values(y_true, "y_true"), False
     if classes is None and labels.ndim == 2:
-        classes = [np.unique(column) for column in labels.T]
+        classes = [sorted_classes(column, "y_true") for column in labels.T]
     elif classes is None:
-        classes = np.unique(labels)
+        classes = sorted_classes(labels, "y_true")
         if len(classes) == 1 and classes[0] in (0, 1):
             # Labels of 1 alone may be the lower class of (1, 2), which would turn scores around.
             guessed, classes = labels.dtype != bool, np.array([0, 1])
-    elif list(classes) != sorted(set(classes)):
+    elif list(classes) != sorted_classes(np.array(list(classes), object), "classes").tolist():
         raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
     scorer = get_scorer(scoring)
     target = choose_target(
         loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
     )
     if target is None or not target.is_the_score:
-        problem = "is not what `loss` measures" if loss else "cannot be certified on these classes"
-        raise ValueError(
-            f"scoring={scoring!r} {problem}. Pass one of: a loss from sklearn_ddwub.losses; "
-            "accuracy, top-k or balanced accuracy; precision, recall, F1 or Jaccard (binary or "
-            "macro); binary ROC AUC; the Brier score. If y_true lacks a class, pass classes."
-        )
+        raise ValueError(refusal(scoring, scorer, loss, classes))
     if guessed and target.is_row_mean and "predict" not in target.response_methods:
         raise ValueError(
             "y_true holds one class only, so it is unclear which class the predicted scores are "
@@ -138,3 +142,15 @@ def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any
 
 def _has_fractions(values: Array) -> bool:
     return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
+
+
+def _fingerprint(truth: Array) -> str:
+    """Return a digest of the targets that is the same for 1, 1.0 and True."""
+    kind = truth.dtype.kind
+    if kind == "b" or (
+        kind == "f" and not _has_fractions(truth) and float(abs(truth).max()) < 2**63
+    ):
+        truth = truth.astype(np.int64)
+    elif kind == "O":
+        truth = truth.astype(str)
+    return hashlib.sha256(str(truth.tolist()).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """A certificate in words: the one summary that every format shows."""
 
+import math
 from dataclasses import dataclass
 
 from ..losses._measurements import ErrorCount, MeanLoss
@@ -44,7 +45,9 @@ def summarise(record: Record) -> Summary:
         assumptions=record.assumptions,
         notes=record.notes,
         numbers={
-            "Held-out loss": record.empirical_risk,
+            "Held-out loss": record.empirical_risk
+            if record.evidence.selected.is_defined
+            else math.nan,
             "Upper bound": record.risk_upper_bound,
             "Lower bound": record.risk_lower_bound,
             "Candidates": record.n_candidates,
@@ -102,6 +105,8 @@ def _selection(record: Record) -> str:
 
     held_out, observed = _held_out(record), shown(record, record.empirical_risk)
     selected = evidence.selected
+    if not selected.is_defined:
+        return f"{chosen} Its {record.metric} is undefined on the {held_out}."
     if record.metric:
         score = shown(record, 1 - record.empirical_risk)
         return f"{chosen} On {held_out} its {record.metric} was {score}."
@@ -126,10 +131,11 @@ def _facts(record: Record) -> tuple[tuple[str, str], ...]:
     evidence = record.evidence
     one_sided = f"one-sided, {confidence(record.delta)}"
     price = number(record.effective_candidates, NEAREST, percent=False, digits=3)
+    observed = shown(record, record.empirical_risk)
     facts = {
         "Selected model": record.best_name,
         "Loss": record.loss,
-        "Held-out loss": shown(record, record.empirical_risk),
+        "Held-out loss": observed if evidence.selected.is_defined else "undefined on these rows",
         "Upper bound": f"{shown(record, record.risk_upper_bound, UP)} ({one_sided})",
         "Lower bound": f"{shown(record, record.risk_lower_bound, DOWN)} ({one_sided})",
         "Method": _method(record),

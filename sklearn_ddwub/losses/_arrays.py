@@ -13,7 +13,9 @@ _NUMBERS = {"boolean", "integer", "floating", "mixed-integer-float"}
 
 
 def dense(data: Any) -> Array:
-    """Return any array-like or sparse matrix as an array."""
+    """Return any array-like or sparse matrix as an array, with NaN in any masked cell."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        return np.where(data.mask, np.nan, data.data.astype(object))
     is_sparse: bool = sparse.issparse(data)
     return data.toarray() if is_sparse else np.asarray(data)
 
@@ -27,7 +29,7 @@ def as_values(data: Any, name: str) -> Array:
         raise ValueError(f"{name} must have one or two dimensions; got shape {values.shape}.")
     if values.dtype.kind in "fO" and (missing := pd.isna(values)).any():
         raise ValueError(
-            f"{name} has missing values (NaN or None), the first in row "
+            f"{name} has missing values (NaN, None or masked), the first in row "
             f"{np.nonzero(missing)[0][0]}. A loss cannot be computed for such rows."
         )
     if values.dtype == object and pd.api.types.infer_dtype(values.ravel()) in _NUMBERS:
@@ -42,6 +44,18 @@ def as_numbers(data: Any, name: str) -> Array:
         return values.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"This loss needs numbers, but {name} holds others: {error}.") from error
+
+
+def sorted_classes(labels: Any, name: str) -> Array:
+    """Return the distinct labels, ascending."""
+    values = np.asarray(labels)
+    try:
+        return np.unique(values)
+    except TypeError as error:
+        types = " and ".join(sorted({type(label).__name__ for label in values}))
+        raise ValueError(
+            f"{name} mixes labels of the types {types}. Encode all in one way, such as text."
+        ) from error
 
 
 def predicted_labels(response: Any, truth: Array) -> Array:

@@ -38,6 +38,11 @@ class Measurement(ABC):
     def lower_limit(self, alpha: float) -> float:
         """Return a value that the true risk falls below with probability at most `alpha`."""
 
+    @property
+    def is_defined(self) -> bool:
+        """Whether `risk` was measured, and is not a stand-in for a ratio of 0 to 0."""
+        return True
+
     def in_units(self, value: float) -> float:
         """Map a risk on the scale from 0 to 1 to the loss's own units."""
         return value
@@ -62,6 +67,10 @@ class ErrorCount(Measurement):
     @property
     def risk(self) -> float:
         return self.total / self.n_samples if self.n_samples else 1.0
+
+    @property
+    def is_defined(self) -> bool:
+        return self.n_samples > 0
 
     def upper_limit(self, alpha: float) -> float:
         return bounds.clopper_pearson_upper(self.total, self.n_samples, alpha)
@@ -166,6 +175,10 @@ class ClassRatios(Measurement):
         present = np.delete(rates, list(self.absent))
         return self._average(present) if present.size else 1.0
 
+    @property
+    def is_defined(self) -> bool:
+        return any(self.trials)
+
     def upper_limit(self, alpha: float) -> float:
         if size := self._pooled_size(alpha):
             return bounds.auc_upper(self.risk, size, size, alpha)
@@ -207,6 +220,10 @@ class MisrankedPairs(Measurement):
     @property
     def risk(self) -> float:
         return self.share
+
+    @property
+    def is_defined(self) -> bool:
+        return self.n_positive > 0 and self.n_negative > 0
 
     def upper_limit(self, alpha: float) -> float:
         return bounds.auc_upper(self.share, self.n_positive, self.n_negative, alpha)

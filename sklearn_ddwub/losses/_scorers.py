@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._arrays import Array, as_values
+from ._arrays import Array, as_values, sorted_classes
 from ._base import Criterion
 from ._labels import ZeroOneLoss
 from ._metrics import BinaryRecall, MeanRatio, RocAuc
@@ -62,7 +62,7 @@ class KnownTargets:
         labels = self.model_classes if self.y_train is None else self._values
         if labels is None or self.n_outputs > 1:
             return ()
-        return tuple(sorted(pd.unique(np.asarray(labels)).tolist()))
+        return tuple(sorted_classes(pd.unique(np.asarray(labels)), "y").tolist())
 
 
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
