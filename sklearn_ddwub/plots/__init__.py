@@ -1,4 +1,4 @@
-"""Plots of certificates. They need matplotlib: ``pip install "sklearn-ddwub[plot]"``."""
+"""Plots of certificates. They need matplotlib: ``pip install ".[plot]"`` in a clone."""
 
 from ._comparison import BoundComparisonDisplay
 from ._holdout import HoldoutSizeDisplay
