@@ -105,6 +105,11 @@ def ddwub_replay(
     if errors == n:
         return ReplayResult(1.0, 2.0 * m)
 
+    if index == 0:
+        # It may stand first because it did best, so it loses ties to any rival with another count.
+        is_level = counts == errors
+        wrong = wrong.take(np.argsort(is_level, kind="stable"), axis=1)
+        index = int(np.count_nonzero(~is_level))
     replays = Replays(wrong, index, seed, design)
     floor, sizing = delta / (2 * m), delta * design.sizing_share
     least_risk = clopper_pearson_lower(counts.min(), n, sizing)
@@ -115,7 +120,7 @@ def ddwub_replay(
     for top in range(np.searchsorted(edges, bound), 0, -1):
         cell = plan_cell(edges[top - 1], edges[top], n=n, floor=floor, delta=delta, design=design)
         if errors < cell.wrong.size or n - errors < cell.right.size:
-            break
+            break  # only rounding could lead here: the pools are sized so that they fill
         # The size that counts is set by the best true risk, so every plausible one must agree.
         outcomes = replays.play(cell, replay_sizes(least_risk, cell.high, n, design))
         for _ in range(design.n_steps):

@@ -103,7 +103,9 @@ def issue_from_evidence(
     delta = checked_delta(delta)
     check_bound(bound, evidence.kind, evidence.rule)
     units = "groups" if grouped else "rows"
-    fixed = "The candidates, the prior" if evidence.rule == "prior" else "The candidates"
+    fixed = (
+        "The candidates, the prior" if evidence.rule == "prior" else "The candidates, their order"
+    )
     return Certificate(
         **compute_numbers(evidence, delta, bound),
         evidence=evidence,

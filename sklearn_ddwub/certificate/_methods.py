@@ -120,9 +120,14 @@ def _compute(way: str, evidence: Evidence, delta: float) -> UpperBound:
         return _replay(evidence, delta)
     if way in _FROM_TOTALS:
         return _from_totals(way, evidence, delta)
-    m = evidence.n_candidates
-    share = {"ub": 1 / (2 * m), "bonferroni": 1 / m}.get(way, evidence.share)
-    return _at_share(evidence, delta, share)
+    if way in ("ub", "bonferroni"):
+        return _at_one_of(evidence, delta, evidence.n_candidates * (2 if way == "ub" else 1))
+    return _at_share(evidence, delta, evidence.share)
+
+
+def _at_one_of(evidence: Evidence, delta: float, parts: int) -> UpperBound:
+    # Divided as the replay divides it, which is then not above `ub` even in the last digit.
+    return UpperBound(evidence.selected.upper_limit(delta / parts), float(parts))
 
 
 def _at_share(evidence: Evidence, delta: float, share: float) -> UpperBound:
@@ -132,7 +137,7 @@ def _at_share(evidence: Evidence, delta: float, share: float) -> UpperBound:
 def _replay(evidence: Evidence, delta: float) -> UpperBound:
     if evidence.n_unknown or not evidence.rows:
         # Without every rival's rows no replay can be won, which leaves the bound's floor.
-        return _at_share(evidence, delta, 1 / (2 * evidence.n_finalists))
+        return _at_one_of(evidence, delta, 2 * evidence.n_finalists)
     result = bounds.ddwub_replay(
         evidence.wrong(),
         evidence.winner,

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from sklearn_ddwub import bounds
-from sklearn_ddwub.bounds import _scores, _shells
+from sklearn_ddwub.bounds import _shells, _totals
 
 from . import oracles
 
@@ -53,7 +53,7 @@ def test_counts_bound_is_just_above_a_search_over_every_cut(seed, limit):
 def test_counts_bound_stays_safe_when_it_rounds_very_many_distinct_totals(monkeypatch):
     totals = np.append(100, np.linspace(320, 400, 20_000))
     rounded = bounds.ddwub_counts(totals, 1000, limit="kl").upper_bound
-    monkeypatch.setattr(_scores, "_MAX_DISTINCT_TOTALS", totals.size)
+    monkeypatch.setattr(_totals, "_MAX_DISTINCT_TOTALS", totals.size)
     assert 0 < rounded - bounds.ddwub_counts(totals, 1000, limit="kl").upper_bound < 1e-5
 
 

@@ -41,10 +41,10 @@ def naive_readings(rows, size, keys, design):
     return [[row for b in order for row in blocks[b]] for order in orders]
 
 
-def naive_last_win(wrong, right, j, size):
+def naive_last_win(wrong, right, to_beat, size):
     def wins(k):
         totals = np.sum(wrong[:k] + right[: size - k], axis=0)
-        return all(totals[:j] > k) and all(totals[j:] >= k)
+        return all(totals[to_beat] > k) and all(totals >= k)
 
     possible = [k for k in range(size + 1) if k <= len(wrong) and size - k <= len(right)]
     return max(filter(wins, possible), default=-1)
@@ -61,6 +61,7 @@ def naive_bound(losses, j, delta, seed, design):
     scale = 2 * design.cells_per_deviation * math.sqrt(n)
     edges = [math.sin(i / scale) ** 2 for i in range(10 * n) if i / scale < math.pi / 2] + [1.0]
     keys = block_keys(design, seed)
+    to_beat = np.arange(m) < j if j else losses.sum(axis=0) != len(e)
     for low, high in reversed(list(itertools.pairwise(edges))):
         if stats.binom.cdf(len(e), n, low) <= floor:
             continue
@@ -72,7 +73,7 @@ def naive_bound(losses, j, delta, seed, design):
             if wrong and right and start <= high and least < end:
                 size = math.ceil(n * (design.replay_share + step * design.share_step))
                 replays = zip(wrong, right, strict=True)
-                kappas[size] = [naive_last_win(*replay, j, size) for replay in replays]
+                kappas[size] = [naive_last_win(*replay, to_beat, size) for replay in replays]
 
         def excess(r, kappas=kappas):
             chance = min((stats.binom.cdf(k, s, r).mean() for s, k in kappas.items()), default=0)
@@ -178,6 +179,23 @@ def test_a_tie_goes_to_the_lower_index():
     assert ddwub_replay(twins) == ddwub_replay(twins, 0)
 
 
+def test_sorting_the_candidates_by_their_errors_never_lowers_the_bound():
+    for seed in range(30):
+        losses = np.random.RandomState(seed).rand(100, 100) < 0.048
+        ranked = losses[:, np.argsort(losses.sum(axis=0), kind="stable")]
+        assert ddwub_replay(ranked).upper_bound >= ddwub_replay(losses).upper_bound - 1e-12
+
+
+def test_sizes_cover_every_plausible_risk_of_the_best_candidate(monkeypatch):
+    module, asked = sys.modules[ddwub_replay.__module__], []
+    sizes = module.replay_sizes
+    monkeypatch.setattr(module, "replay_sizes", lambda *args: asked.append(args) or sizes(*args))
+    ddwub_replay(np.arange(500)[:, None] < [20, 200], 1)
+    least, most, *_ = asked[0]
+    assert least == pytest.approx(stats.beta.ppf(0.05 / 500, 20, 481))
+    assert most >= clopper_pearson_upper(200, 500, 0.05 / 4)
+
+
 def test_no_errors_has_a_closed_form():
     n, m, size = 100, 50, 22
     bound = ddwub_replay(np.zeros((n, m), dtype=bool), design=ReplayDesign(n_steps=50)).upper_bound
@@ -212,7 +230,7 @@ def test_layout_dtype_and_batches_change_nothing(monkeypatch):
 def test_results_are_frozen_for_stored_certificates():
     losses = correlated(2000, np.linspace(0.1, 0.13, 8), 0)
     found = [ddwub_replay(losses, random_state=seed).upper_bound for seed in (0, 1)]
-    assert found == pytest.approx([0.115391377525, 0.116180025284], abs=1e-11)
+    assert found == pytest.approx([0.115418565307, 0.116531432861], abs=1e-11)
 
 
 def test_the_shuffle_is_unrelated_to_the_split_of_the_same_seed():
