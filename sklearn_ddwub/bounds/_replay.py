@@ -105,8 +105,8 @@ def ddwub_replay(
     if errors == n:
         return ReplayResult(1.0, 2.0 * m)
 
-    if index == 0:
-        # It may stand first because it did best, so it loses ties to any rival with another count.
+    if index == 0 and (np.diff(counts) >= 0).all():
+        # It may stand first because the table was sorted, so it loses ties to all that did worse.
         is_level = counts == errors
         wrong = wrong.take(np.argsort(is_level, kind="stable"), axis=1)
         index = int(np.count_nonzero(~is_level))
