@@ -121,7 +121,6 @@ class Dispatcher:
             n_jobs=max(2, self.n_workers),  # with one, joblib would run it in this process
             pre_dispatch=self.pre_dispatch if self.n_workers > 1 else 1,
             batch_size=1,
-            max_nbytes="4M",  # less is sent sooner than a memory map is cleaned up
             return_as="generator_unordered",
         )
         try:
