@@ -124,7 +124,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("work", choices=["same", "defaults"])
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     chosen = {name: grid for name, grid in GRIDS.items() if any(w in name for w in options.words)}
