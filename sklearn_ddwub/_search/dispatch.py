@@ -19,6 +19,8 @@ from .trials import Failure, Standing, Trial
 from .watchdog import Watchdog
 from .worker import Orders, run_remotely, run_task
 
+_SECONDS_TO_RESTART = 300
+
 
 def check_can_time_out() -> None:
     """Refuse ``timeout`` where a running fit cannot be stopped."""
@@ -48,10 +50,18 @@ class Dispatcher:
         self.pre_dispatch = pre_dispatch
         self.timeout = timeout
         self.finely = finely
-        self.shipped: Any = data
-        # joblib would send the data along with every task, or at best once for each stage.
-        if self.n_workers > 1 and (client := getattr(get_active_backend()[0], "client", None)):
-            self.shipped = client.scatter(data, broadcast=True, hash=False)
+        backend = get_active_backend()[0]
+        self.dask_client = getattr(backend, "client", None) if self.n_workers > 1 else None
+        self.shipped = self._ship()
+
+    def _ship(self) -> Any:
+        """Put the data on a Dask cluster once; joblib would send it again for every stage."""
+        if not self.dask_client:
+            return self.data
+        # While a cluster is down to one thread, joblib would run its tasks in this process.
+        while sum(threads := self.dask_client.nthreads().values()) < 2:
+            self.dask_client.wait_for_workers(len(threads) + 1, timeout=_SECONDS_TO_RESTART)
+        return self.dask_client.scatter(self.data, broadcast=True, hash=False)
 
     def run(
         self, jobs_of_split: dict[int, list[Job]], orders: Orders, to_beat: Callable[[], Standing]
@@ -129,12 +139,16 @@ class Dispatcher:
                     del started[trials[0].split, min(trial.index for trial in trials)]
                     yield from trials
         except Exception as error:
-            died = (
-                isinstance(error, TerminatedWorkerError) or type(error).__name__ == "KilledWorker"
-            )
-            if not died or not started:
+            if not (started and _is_death(error)):
                 raise
+            self.shipped = self._ship()  # it may have died with the workers
         return list(started.values())
+
+
+def _is_death(error: Exception) -> bool:
+    # Dask is optional, so its errors go by name. It cancels tasks whose data went with a worker.
+    by_dask = type(error).__name__ in ("KilledWorker", "FutureCancelledError")
+    return by_dask or isinstance(error, TerminatedWorkerError)
 
 
 def _one_by_one(tasks: Iterable[Task]) -> list[Task]:

@@ -61,6 +61,14 @@ def test_candidates_that_kill_their_worker_are_found_and_the_rest_go_on(columns)
     assert search.bounds_ == DDWUBSelector(pipeline, grid[0]).fit(*columns).bounds_
 
 
+def test_candidate_that_exits_on_the_held_out_rows_still_counts(columns):
+    candidates = [Troubled(0), Troubled(1, "exit in predict")]
+    with pytest.warns(FitFailedWarning, match="worker died"):
+        search = DDWUBSelector(candidates, n_jobs=2).fit(*columns)
+    assert search.certificate_.n_candidates == 2
+    assert search.risk_upper_bound_ == search.bounds_["ub"]
+
+
 @posix_only
 @pytest.mark.parametrize(("n_jobs", "trouble"), [(1, "hang in predict"), (2, "hang in fit")])
 def test_fit_that_hangs_is_stopped(columns, tmp_path, n_jobs, trouble):
@@ -268,7 +276,9 @@ class Tracker:
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_dask_cluster_gives_the_same_result_and_gets_the_data_once(columns, tmp_path, monkeypatch):
+def test_dask_cluster_agrees_gets_the_data_once_and_survives_a_death(
+    columns, tmp_path, monkeypatch
+):
     X, y = columns
     tracker = Tracker(tmp_path / "arrivals")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
@@ -281,6 +291,8 @@ def test_dask_cluster_gives_the_same_result_and_gets_the_data_once(columns, tmp_
     ):
         results, bounds = search.fit(X, y, tracker=tracker).cv_results_, search.bounds_
         workers = sorted(client.run(os.getpid).values())
+        survivor = DDWUBSelector([Troubled(0), Troubled(1, "exit in fit")]).fit(X, y)
+    assert survivor.cv_results_["failed"].tolist() == [False, True]
     assert sorted({pid for _, pid in logged_fits(tmp_path / "log")}) == workers
     assert sorted(pid for _, pid in logged_fits(tracker.log) if pid != os.getpid()) == workers
     assert_same_results(results, search.fit(X, y).cv_results_)
