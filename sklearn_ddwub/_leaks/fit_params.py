@@ -17,11 +17,13 @@ def audit_fit_params(
     findings: Findings, data: Data, held_features: Hashes, *, single_precision: bool
 ) -> None:
     """Look for the held-out features, and for their targets, which no transformer has changed."""
+    if not data.rows.fit_params:
+        return
     (train, test), y = data.splits[-1], data.rows.y
+    held_targets = [y, take_rows(y, test)] if test is not None else [data.test_rows(-1).y]
     for name, value in data.rows.fit_params.items():
         if count_rows(value) == len(data.rows):  # it is cut down to the training rows
             value = take_rows(value, train)
-        held_targets = [y, take_rows(y, test)] if test is not None else [data.test_rows(-1).y]
         if any(
             are_copies(held_features, hash_rows(table, single_precision=single_precision))
             for table in _tables(value, data.rows.X, name)

@@ -65,10 +65,11 @@ class Search:
             store = self._store(self.memory, jobs_of_split, orders)
             orders = replace(orders, store=store)
             for split, jobs in jobs_of_split.items():
-                jobs[:] = [job for job in jobs if not self._recall(store, job, split, orders)]
-                for index in indices:
-                    if index in self.trials[split]:
-                        self.progress.recall(risk_of(index))
+                for job in jobs:
+                    if trial := store.load(job, split):
+                        self._record(trial, orders)
+                        self.progress.recall(risk_of(trial.index))
+                jobs[:] = [job for job in jobs if job.candidate not in self.trials[split]]
         with closing(self.dispatcher.run(jobs_of_split, orders, lambda: self.leader)) as trials:
             for trial in trials:
                 self._record(trial, orders)
@@ -96,11 +97,6 @@ class Search:
             self._spilled.save(self._jobs[trial.index], trial, with_model=True)
         trial.finish = None
         self.trials[trial.split][trial.index] = trial
-
-    def _recall(self, store: Store, job: Job, split: int, orders: Orders) -> bool:
-        if trial := store.load(job, split):
-            self._record(trial, orders)
-        return trial is not None
 
     def _store(self, folder: Path, splits: Iterable[int], orders: Orders) -> Store:
         context = (self._context, digest(orders.examiner))

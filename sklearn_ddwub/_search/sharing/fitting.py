@@ -28,8 +28,7 @@ def fit_jobs(jobs: list[Job], fold: Fold) -> Outcomes:
                 yield job, outcome
                 del outcome
         for job in waiting.values():
-            whole = job.stages[0] if len(job.stages) == 1 else job.recipe
-            yield job, _attempt(whole, fold)
+            yield job, _attempt(job.recipe, fold)
 
 
 def _attempt(recipe: Recipe, fold: Fold) -> Fitted | Exception:

@@ -58,7 +58,7 @@ def plan_jobs(recipes: list[Recipe], rows: Rows) -> list[Job]:
         return replace(recipe, blank=blanks[id(recipe.template)])
 
     jobs = []
-    for candidate, recipe in enumerate(recipes):
+    for candidate, recipe in enumerate(map(with_blank, recipes)):
         pairwise = square and not recipe.is_frozen and get_tags(recipe.build()).input_tags.pairwise
         stages = (recipe,) if rows.fit_params else _pipeline_steps(recipe)
         stages = (*stages[:-1], with_blank(stages[-1]))
