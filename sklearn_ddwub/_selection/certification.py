@@ -1,5 +1,6 @@
 """Decide whether a guarantee holds for a search, and state it if so."""
 
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -13,8 +14,7 @@ from .._leaks import (
 )
 from .._search.failures import failure_reasons
 from .._search.trials import EVIDENCE
-from ..certificate import Certificate
-from ..certificate._issue import issue_from_measurements
+from ..certificate import Caveats, Certificate, HoldoutSample, Selection, issue
 from .contest import Outcome
 from .problem import Problem
 
@@ -83,23 +83,13 @@ def certify_outcome(
         elif not (trial.failure and trial.failure.before_test_rows):
             unknown.append(index)
     ran_or_failed = outcome.board.trials[-1].keys() | failure_reasons(outcome.board.trials).keys()
-    return issue_from_measurements(
-        problem.target,
-        problem.truth,
-        measurements,
-        best_index=outcome.best_index,
-        names=[candidate.name for candidate in problem.candidates],
-        rule=problem.rule,
-        unknown=unknown,
-        not_finalists=[i for i in range(len(problem.candidates)) if i not in ran_or_failed],
-        prior=outcome.prior,
-        delta=selector.delta,
-        bound=selector.bound,
-        random_state=problem.seed,
-        groups=problem.holdout_groups,
-        weighted=problem.weighted,
-        assumptions=findings.assumptions,
-        approximate=findings.approximate,
-        remarks=findings.remarks,
-        fingerprint=findings.fingerprint,
+    names = [candidate.name for candidate in problem.candidates]
+    set_aside = [i for i in range(len(names)) if i not in ran_or_failed]
+    return issue(
+        replace(problem.request, rule=outcome.rule),
+        HoldoutSample(
+            problem.truth, problem.holdout_groups, problem.weighted, findings.fingerprint
+        ),
+        Selection(names, measurements, outcome.best_index, unknown, set_aside),
+        Caveats(findings.assumptions, findings.approximate, findings.remarks),
     )

@@ -1,28 +1,24 @@
 """Run the search and name the winner, by the rule that was fixed beforehand."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._search.dispatch import Dispatcher
 from .._search.failures import raise_if_all_failed
 from .._search.search import Search
 from .._search.trials import Examiner, Trial
 from .._search.worker import Orders
+from ..certificate import BestScore, Rule
 from .evidence import HoldoutObserver
 from .finalists import weigh_finalists
 from .parameters import memory_folder
 from .problem import Problem
 from .scoreboard import Scoreboard, deciding_score
-
-Weights = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,7 @@ class Outcome:
     board: Scoreboard
     best_index: int | None
     best_estimator: Any
-    prior: Weights | None
+    rule: Rule
 
 
 def hold_contest(selector: Any, problem: Problem) -> Outcome:
@@ -60,17 +56,17 @@ def hold_contest(selector: Any, problem: Problem) -> Outcome:
             verbose=selector.verbose,
         )
         board = Scoreboard(selector, problem, search.trials)
-        entrants, prior = list(range(len(problem.candidates))), problem.prior
+        entrants, rule = list(range(len(problem.candidates))), problem.request.rule
         if problem.layout.folds:
             weights = weigh_finalists(search, board, examiner)
             entrants = np.flatnonzero(weights).tolist()
-            prior = weights if problem.rule == "prior" else None
+            rule = rule.with_finalists(weights)
             # Finalists keep the scores of their folds; the held-out rows might lack a class.
             no_scores = replace(problem.scoring, scorers={})
             examiner = replace(examiner, scoring=no_scores, train_scores=False)
-        best = _hold_out(search, board, examiner, entrants, prior) if entrants else None
+        best = _hold_out(search, board, examiner, entrants, rule) if entrants else None
         model = search.model(best) if best is not None and selector.refit else None
-    return Outcome(board, best, model, prior)
+    return Outcome(board, best, model, rule)
 
 
 def _hold_out(
@@ -78,17 +74,17 @@ def _hold_out(
     board: Scoreboard,
     examiner: Examiner,
     entrants: list[int],
-    prior: Weights | None,
+    rule: Rule,
 ) -> int | None:
     selector, problem = board.selector, board.problem
     if problem.target:
-        required = problem.rule in ("least-loss", "prior") or selector.loss is not None
+        required = rule.needs_measurement or selector.loss is not None
         examiner = replace(examiner, observer=HoldoutObserver(problem.target, required))
-    asks_refit = callable(selector.refit) and problem.rule == "other"
+    asks_refit = callable(selector.refit) and rule == BestScore()
     if asks_refit:
         orders = Orders(examiner, keep_all=True)
     else:
-        rank = _ranking(problem, prior, selector.delta)
+        rank = partial(_rank, rule, problem.deciding_metric, problem.request.delta)
         orders = Orders(examiner, rank, keep_best=bool(selector.refit))
     with search.stage("Fitting", len(entrants)):
         search.run(entrants, [search.holdout], orders, board.held_out_risk)
@@ -98,20 +94,5 @@ def _hold_out(
     return board.ask_refit() if asks_refit else search.leader[1]
 
 
-def _ranking(problem: Problem, prior: Weights | None, delta: float) -> Callable[[Trial], float]:
-    """Give the function whose least value wins. It runs in the workers too."""
-    if prior is not None:
-        return partial(_by_limit, delta * prior)
-    return _by_loss if problem.rule == "least-loss" else partial(_by_score, problem.deciding_metric)
-
-
-def _by_limit(levels: Weights, trial: Trial) -> float:
-    return float(trial.evidence.upper_limit(levels[trial.index])) if levels[trial.index] else inf
-
-
-def _by_loss(trial: Trial) -> float:
-    return float(trial.evidence.risk)
-
-
-def _by_score(metric: str | None, trial: Trial) -> float:
-    return -deciding_score(metric, trial)
+def _rank(rule: Rule, metric: str | None, delta: float, trial: Trial) -> float:
+    return rule.rank(trial.index, trial.evidence, deciding_score(metric, trial), delta)

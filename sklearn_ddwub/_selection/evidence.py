@@ -8,12 +8,12 @@ import numpy as np
 
 from .._search.fitted import Fitted
 from .._search.rows import Rows
-from ..losses._target import Target
+from ..losses import Objective
 
 _BLOCKS_PER_FOLD = 256
 
 
-def _response(target: Target, fitted: Fitted) -> dict[str, Any]:
+def _response(target: Objective, fitted: Fitted) -> dict[str, Any]:
     model = fitted.predictor
     method = next((name for name in target.response_methods if hasattr(model, name)), None)
     if method is None:
@@ -29,7 +29,7 @@ def _response(target: Target, fitted: Fitted) -> dict[str, Any]:
 class HoldoutObserver:
     """Gives each candidate's measurement on the held-out rows."""
 
-    target: Target
+    target: Objective
     required: bool
 
     def watch(self, rows: Rows) -> Callable[[Fitted], Any]:
@@ -46,7 +46,7 @@ class FoldObserver:
     that their mean is the fold's risk.
     """
 
-    target: Target
+    target: Objective
     required: bool
 
     def watch(self, rows: Rows) -> Callable[[Fitted], Any]:

@@ -10,6 +10,7 @@ from .._search.search import Search
 from .._search.trials import Examiner, Trial
 from .._search.worker import Orders
 from ..bounds._prior import prior_from_losses, still_racing
+from ..certificate import Preselected
 from .evidence import FoldObserver
 from .scoreboard import Scoreboard, deciding_score
 
@@ -20,14 +21,14 @@ def weigh_finalists(search: Search, board: Scoreboard, examiner: Examiner) -> ND
     """Give each candidate a weight, which is zero unless it is a finalist."""
     problem, weights = board.problem, np.zeros(len(search.candidates))
     if problem.target and problem.target.is_row_mean:
-        observer = FoldObserver(problem.target, required=problem.rule == "prior")
+        observer = FoldObserver(problem.target, required=problem.request.rule.needs_measurement)
         examiner = replace(examiner, observer=observer)
     survivors = _cross_validate(search, board, Orders(examiner))
     if not board.has_winner():
         return weights
     if callable(board.selector.refit):
         weights[board.ask_refit()] = 1
-    elif problem.rule == "preselected":
+    elif problem.request.rule == Preselected():
         weights[survivors[_fold_losses(board, survivors).mean(axis=0).argmin()]] = 1
     else:
         losses = _fold_losses(board, survivors)
@@ -66,7 +67,7 @@ def _fold_losses(board: Scoreboard, entrants: list[int]) -> NDArray[np.float64]:
     """Stack blocks of losses; a score that is no mean over rows gives one row per fold."""
 
     def losses_of(trial: Trial) -> NDArray[np.float64]:
-        if trial.evidence is None or board.problem.rule == "preselected":
+        if trial.evidence is None or board.problem.request.rule == Preselected():
             return np.array([-deciding_score(board.problem.deciding_metric, trial)])
         return trial.evidence
 

@@ -7,17 +7,14 @@ without the held-out rows. This is where they are settled.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from .._search.candidates import Candidate, build_specimens, list_candidates
 from .._search.rows import Data, Indices, take_rows
 from .._search.scoring import SINGLE, Scoring, usual_metric
 from .._search.splits import Layout, SplitPlanner
-from ..certificate._evidence import SelectionRule
-from ..certificate._request import check_request
-from ..losses._target import Target, choose_target
+from ..certificate import Request, choose_rule
+from ..losses import Objective, choose_objective
 from .inputs import (
     check_frozen,
     check_rows_suit,
@@ -41,12 +38,11 @@ class Problem:
     scoring: Scoring
     deciding_metric: str | None
     has_winner: bool
-    target: Target | None
+    target: Objective | None
     truth: Any
     holdout_groups: Indices | None
     weighted: bool
-    rule: SelectionRule
-    prior: NDArray[np.float64] | None
+    request: Request
     seed: int
 
 
@@ -77,16 +73,15 @@ def pose_problem(
     target, truth = _with_truth(target, held_out.y, is_asked_for=selector.loss is not None)
     weighted = bool(held_out.score_params.get(scoring.key_of(metric)))
     by_loss = bool(target and target.is_the_score and not weighted and not callable(selector.refit))
-    rule = _rule(
-        selector, by_loss=by_loss, has_loss=target is not None, has_folds=bool(layout.folds)
-    )
-    prior = check_request(
-        target.kind if target else None,
-        delta=selector.delta,
-        bound=selector.bound,
-        rule=rule,
-        n_candidates=len(candidates),
+    _check_rule(selector, has_loss=target is not None, has_folds=bool(layout.folds))
+    rule = choose_rule(
+        by_loss=by_loss,
+        cross_validated=bool(layout.folds),
         prior=selector.prior,
+        n_candidates=len(candidates),
+    )
+    request = Request.checked(
+        target, rule, delta=selector.delta, bound=selector.bound, random_state=seed
     )
     return Problem(
         candidates=candidates,
@@ -100,8 +95,7 @@ def pose_problem(
         truth=truth,
         holdout_groups=held_out.group_codes,
         weighted=weighted,
-        rule=rule,
-        prior=prior,
+        request=request,
         seed=seed,
     )
 
@@ -128,14 +122,14 @@ def _target(
     task: str | None,
     specimens: list[Any],
     data: Data,
-) -> Target | None:
+) -> Objective | None:
     if data.rows.y is None:
         return None
     scorer = scoring.scorers.get(scoring.key_of(metric))
     if scorer is None and not all(map(usual_metric, specimens)):  # a `score` of its own
         scorer = scoring.public(specimens[0]).get(SINGLE)
     train = data.splits[-1].train
-    return choose_target(
+    return choose_objective(
         loss=selector.loss,
         scorer=scorer,
         task=task,
@@ -145,7 +139,9 @@ def _target(
     )
 
 
-def _with_truth(target: Target | None, y: Any, *, is_asked_for: bool) -> tuple[Target | None, Any]:
+def _with_truth(
+    target: Objective | None, y: Any, *, is_asked_for: bool
+) -> tuple[Objective | None, Any]:
     """Read the held-out targets; if only the user's own score can, there is nothing to certify."""
     try:
         return target, target.prepare(y) if target else None
@@ -155,7 +151,7 @@ def _with_truth(target: Target | None, y: Any, *, is_asked_for: bool) -> tuple[T
         return None, None
 
 
-def _rule(selector: Any, *, by_loss: bool, has_loss: bool, has_folds: bool) -> SelectionRule:
+def _check_rule(selector: Any, *, has_loss: bool, has_folds: bool) -> None:
     if selector.prior is not None and (has_folds or not has_loss):
         raise ValueError(
             "`prior` cannot be used with several splits, which set the prior themselves, or "
@@ -166,8 +162,3 @@ def _rule(selector: Any, *, by_loss: bool, has_loss: bool, has_folds: bool) -> S
             "race=True drops candidates between folds, so it needs a `cv` with several splits and "
             "a `refit` that is not a callable."
         )
-    if has_folds:
-        return "prior" if by_loss else "preselected"
-    if selector.prior is not None:
-        return "prior"
-    return "least-loss" if by_loss else "other"

@@ -11,7 +11,6 @@ from .._search.failures import failure_reasons
 from .._search.results import metric_names, tabulate
 from .._search.scoring import SINGLE
 from .._search.trials import Trial
-from ..losses import SquaredError
 from .problem import Problem, check_refit_names_a_metric
 
 
@@ -58,8 +57,7 @@ class Scoreboard:
             return 1 - float(np.mean([deciding_score(metric, trial) for trial in sound]))
         losses = [trial.evidence for trial in sound if trial.evidence is not None]
         mean = float(np.concatenate(losses).mean()) if losses else inf
-        is_root = isinstance(target.criterion, SquaredError) and target.criterion.root
-        return mean**0.5 if is_root else mean
+        return target.risk_of_mean(mean)
 
     def table(self) -> dict[str, Any]:
         """Build ``cv_results_``."""

@@ -1,6 +1,7 @@
 """Finite-sample bounds on the risk of a selected model, as functions on numbers."""
 
 from ._auc import auc_lower, auc_upper
+from ._checks import Floats, check_delta, check_seed
 from ._classical import (
     compression_bound,
     finite_class_bound,

@@ -2,6 +2,8 @@
 
 from ._certificate import Certificate
 from ._certify import certify, certify_counts
+from ._issue import Caveats, HoldoutSample, Request, Selection, issue
 from ._predictions import certify_predictions
+from ._rules import BestScore, LeastLoss, Preselected, Prior, Rule, choose_rule
 
 __all__ = ["Certificate", "certify", "certify_counts", "certify_predictions"]

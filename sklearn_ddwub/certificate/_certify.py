@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..bounds._checks import Floats, check_seed
+from ..bounds._checks import check_seed
 from ..losses._arrays import Array
 from ..losses._base import Kind, check_limit, check_range
 from ..losses._measurements import ErrorCount, MeanLoss
 from ._certificate import Certificate
-from ._choice import rule_and_weights, select
-from ._evidence import Evidence, SelectionRule
+from ._evidence import Evidence
 from ._inputs import LossTable, candidate_names, read_counts
 from ._issue import issue_from_evidence, keep_winner
 from ._mistakes import mostly_wrong, transposed, with_doubts
+from ._request import checked_delta
+from ._rules import Rule, choose_rule
 
 
 def certify_counts(
@@ -53,8 +54,9 @@ def certify_counts(
     ('large', 0.062)
     """
     keys, counts, n_samples = read_counts(errors, n_samples)
-    rule, weights = rule_and_weights("counts", keys, delta, bound, prior)
-    evidence = _evidence_of_counts("counts", counts, n_samples, rule, weights, delta)
+    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
+    delta = checked_delta(delta)
+    evidence = _evidence_of_counts("counts", counts, n_samples, rule, delta)
     return _issue_from_losses(evidence, keys, n_samples, delta=delta, bound=bound)
 
 
@@ -105,19 +107,20 @@ def certify(
     table = LossTable.read(losses, names)
     check_limit(limit)
     kind: Kind = "rows" if loss_range is None else "means"
-    rule, weights = rule_and_weights(kind, table.keys, delta, bound, prior)
+    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(table.keys), keys=table.keys)
+    delta = checked_delta(delta)
     seed = check_seed(random_state)
     if loss_range is None:
         if limit != "gaffke":
             raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
         rows, counts = table.zero_one()
-        evidence = _evidence_of_counts(kind, counts, table.n_samples, rule, weights, delta)
+        evidence = _evidence_of_counts(kind, counts, table.n_samples, rule, delta)
         evidence = replace(evidence, rows=rows, random_state=seed)
         fingerprint = hashlib.sha256(rows).hexdigest()
     else:
         loss_range = check_range(loss_range)
         fingerprint = table.checked_digest(*loss_range)
-        evidence = _evidence_of_means(table, loss_range, limit, rule, weights, delta)
+        evidence = _evidence_of_means(table, loss_range, limit, rule, delta)
     return _issue_from_losses(
         evidence, table.keys, table.n_samples, delta=delta, bound=bound, fingerprint=fingerprint
     )
@@ -127,37 +130,33 @@ def _evidence_of_counts(
     kind: Kind,
     counts: Array,
     n_samples: int,
-    rule: SelectionRule,
-    weights: Floats | None,
+    rule: Rule,
     delta: float,
 ) -> Evidence:
     measurements = tuple(ErrorCount(count, n_samples) for count in counts.tolist())
-    winner = select(measurements, weights, delta)
-    return Evidence(kind, measurements, winner, rule, _weight_of(winner, weights))
+    winner = rule.winner(measurements, delta)
+    return Evidence(
+        kind, measurements, winner, rule.name, rule.weight(winner, range(len(measurements)))
+    )
 
 
 def _evidence_of_means(
     table: LossTable,
     loss_range: tuple[float, float],
     limit: str,
-    rule: SelectionRule,
-    weights: Floats | None,
+    rule: Rule,
     delta: float,
 ) -> Evidence:
     def measure(j: int, limit: str) -> MeanLoss:
         return MeanLoss.of(table.column(j), *loss_range, limit)
 
     # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
-    cheapest = "kl" if limit == "gaffke" and weights is None else limit
+    cheapest = "kl" if limit == "gaffke" and rule.name != "prior" else limit
     measurements = [measure(j, cheapest) for j in range(len(table.keys))]
-    winner = select(measurements, weights, delta)
+    winner = rule.winner(measurements, delta)
     measurements[winner] = measure(winner, limit)
-    weight = _weight_of(winner, weights)
-    return Evidence("means", keep_winner(measurements, winner, "means"), winner, rule, weight)
-
-
-def _weight_of(winner: int, weights: Floats | None) -> float:
-    return 1.0 if weights is None else float(weights[winner])
+    weight = rule.weight(winner, range(len(measurements)))
+    return Evidence("means", keep_winner(measurements, winner, "means"), winner, rule.name, weight)
 
 
 def _issue_from_losses(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ..bounds import ReplayDesign
 from ..losses._base import Kind
 from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
+from ._rules import RULES
 
-# How the winner was to be chosen, as declared before the held-out rows were seen.
-SelectionRule = Literal["least-loss", "other", "prior", "preselected"]
+SelectionRule = str
 
 _MEASUREMENTS = {
     "rows": ErrorCount,
@@ -60,8 +60,8 @@ class Evidence:
     design: ReplayDesign = field(default_factory=ReplayDesign)
 
     def __post_init__(self) -> None:
-        if self.rule not in get_args(SelectionRule):
-            raise ValueError(f"rule must be one of {get_args(SelectionRule)}; got {self.rule!r}.")
+        if self.rule not in tuple(RULES):
+            raise ValueError(f"rule must be one of {tuple(RULES)}; got {self.rule!r}.")
         if not 0 <= self.winner < len(self.measurements):
             raise ValueError("The selected candidate is not among the scored ones.")
         if not isinstance(self.selected, _MEASUREMENTS.get(self.kind, ())):  # type: ignore[arg-type]
@@ -92,7 +92,7 @@ class Evidence:
     @property
     def share(self) -> float:
         """The winner's share of delta in the tightest union bound that the rule allows."""
-        return {"preselected": 1.0, "prior": self.weight}.get(self.rule, 1 / self.n_finalists)
+        return RULES[self.rule].share(self.weight, self.n_finalists)
 
     def check_totals(self) -> None:
         """Refuse totals that the losses kept beside them contradict."""

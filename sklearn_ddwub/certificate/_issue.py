@@ -2,91 +2,130 @@
 
 import platform
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..bounds._checks import check_seed
 from ..losses._arrays import Array
 from ..losses._measurements import Measurement
-from ..losses._target import Target
+from ..losses._objective import Objective
 from ._certificate import Certificate
-from ._evidence import Evidence, SelectionRule, pack_rows
+from ._evidence import Evidence, pack_rows
 from ._methods import construction
 from ._record import compute_numbers
 from ._request import check_bound, checked_delta
+from ._rules import Rule
 
 
-def issue_from_measurements(
-    target: Target,
-    truth: Array,
-    measurements: Mapping[int, Measurement],
-    *,
-    best_index: int,
-    names: Sequence[str],
-    rule: SelectionRule,
-    unknown: Collection[int] = (),
-    not_finalists: Collection[int] = (),
-    prior: Any = None,
-    delta: float,
-    bound: str,
-    random_state: int,
-    groups: Array | None = None,
-    weighted: bool = False,
-    assumptions: Sequence[str] = (),
-    approximate: Sequence[str] = (),
-    remarks: Sequence[str] = (),
-    fingerprint: str | None = None,
-) -> Certificate:
-    """Certify the candidate `best_index`, which `rule` chose from those in `measurements`.
+@dataclass(frozen=True)
+class Request:
+    """What is to be certified and how, all fixed before the held-out rows are seen."""
 
-    The `unknown` candidates met the held-out rows but have no losses, and `not_finalists` were put
-    aside without those rows. Any other of the `names` failed before them and does not count.
+    objective: Objective | None
+    rule: Rule
+    delta: float
+    bound: str
+    seed: int
+
+    @classmethod
+    def checked(
+        cls, objective: Objective | None, rule: Rule, *, delta: Any, bound: Any, random_state: Any
+    ) -> Self:
+        """Refuse a certificate that could not be issued."""
+        delta = checked_delta(delta)
+        check_bound(bound, objective.kind if objective else None, rule.name)
+        return cls(objective, rule, delta, str(bound), check_seed(random_state))
+
+
+@dataclass(frozen=True)
+class HoldoutSample:
+    """The held-out targets, from `Objective.prepare`, and each row's group code if there are any.
+
+    `weighted` says that the selecting score was weighted, which the certified risk is not.
     """
-    scored = sorted(map(int, measurements))
-    weight = 1.0
-    if rule == "prior":
-        # Which candidates remain does not depend on the held-out rows, so they share all of delta.
-        mass = np.asarray(prior, dtype=float)[[*scored, *unknown]].sum()
-        weight = min(1.0, float(prior[best_index] / mass)) if mass else 0.0
+
+    truth: Array
+    groups: Array | None = None
+    weighted: bool = False
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The candidates that were measured on the held-out rows, by index, and which of them won.
+
+    The `unknown` candidates met those rows but have no losses, and the `set_aside` ones were
+    dropped without them. Any other of the `names` failed before them and does not count.
+    """
+
+    names: Sequence[str]
+    measurements: Mapping[int, Measurement]
+    best_index: int
+    unknown: Collection[int] = ()
+    set_aside: Collection[int] = ()
+
+
+@dataclass
+class Caveats:
+    """What a certificate must say of how its rows were obtained."""
+
+    assumptions: list[str] = field(default_factory=list)
+    approximate: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def issue(
+    request: Request, sample: HoldoutSample, selection: Selection, caveats: Caveats | None = None
+) -> Certificate:
+    """Certify the candidate that the request's rule selected."""
+    objective, truth, groups = request.objective, sample.truth, sample.groups
+    if objective is None:
+        raise ValueError("There is no bounded loss to certify.")
+    caveats = caveats or Caveats()
+    scored = sorted(map(int, selection.measurements))
+    measurements = [selection.measurements[index] for index in scored]
+    winner = scored.index(selection.best_index)
     evidence = Evidence(
-        target.kind,
-        keep_winner([measurements[i] for i in scored], scored.index(best_index), target.kind),
-        scored.index(best_index),
-        rule,
-        weight,
-        n_unknown=len(unknown),
-        n_set_aside=len(not_finalists),
-        rows=_stack_rows([measurements[i] for i in scored]) if target.kind == "rows" else b"",
-        random_state=check_seed(random_state),
+        objective.kind,
+        keep_winner(measurements, winner, objective.kind),
+        winner,
+        request.rule.name,
+        request.rule.weight(selection.best_index, [*scored, *selection.unknown]),
+        n_unknown=len(selection.unknown),
+        n_set_aside=len(selection.set_aside),
+        rows=_stack_rows(measurements) if objective.kind == "rows" else b"",
+        random_state=request.seed,
     )
-    score = None if weighted else target.certified_score(truth)
+    score = None if sample.weighted else objective.certified_score(truth)
+    is_defined = evidence.selected.is_defined
     return issue_from_evidence(
         evidence,
-        delta=delta,
-        bound=bound,
-        loss=target.criterion.name,
-        metric=target.metric(truth),
-        is_rate=target.criterion.is_rate,
+        delta=request.delta,
+        bound=request.bound,
+        loss=objective.criterion.name,
+        metric=objective.metric(truth),
+        is_rate=objective.criterion.is_rate,
         n_samples=len(truth) if groups is None else int(groups.max()) + 1,
-        names=tuple(map(str, names)),
+        names=tuple(map(str, selection.names)),
         scored=tuple(scored),
-        grouped=target.grouped,
-        weighted=bool(weighted),
+        grouped=objective.grouped,
+        weighted=bool(sample.weighted),
         score=score.name if score else None,
         score_offset=score.offset if score else 1.0,
-        other_score=target.other_score,
-        constant_risk=target.constant_risk(truth, groups) if evidence.selected.is_defined else None,
-        assumptions=(*target.assumptions(truth), *assumptions),
-        approximate=tuple(approximate),
+        other_score=objective.other_score,
+        constant_risk=objective.constant_risk(truth, groups) if is_defined else None,
+        assumptions=(*objective.assumptions(truth), *caveats.assumptions),
+        approximate=tuple(caveats.approximate),
         remarks=(
-            *target.remarks(truth, measurements[best_index]),
-            *_unknown_remark(evidence, bound),
-            *remarks,
+            *objective.remarks(truth, measurements[winner]),
+            *_unknown_remark(evidence, request.bound),
+            *caveats.remarks,
         ),
-        fingerprint=fingerprint,
+        fingerprint=sample.fingerprint,
     )
 
 

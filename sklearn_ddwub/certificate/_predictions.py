@@ -9,12 +9,12 @@ from sklearn.metrics import get_scorer
 from ..losses import Loss
 from ..losses._arrays import Array, as_values, sorted_classes
 from ..losses._measurements import Measurement
-from ..losses._target import Target, choose_target
+from ..losses._objective import Objective, choose_objective
 from ._certificate import Certificate
-from ._choice import rule_and_weights, select
 from ._inputs import candidate_names, read_predictions
-from ._issue import issue_from_measurements
+from ._issue import HoldoutSample, Request, Selection, issue
 from ._mistakes import mostly_wrong, stray_label, with_doubts
+from ._rules import choose_rule
 from ._scoring import refusal
 
 
@@ -68,24 +68,18 @@ def certify_predictions(
     """
     keys, responses = read_predictions(predictions)
     target, classes = _target_of(y_true, scoring, loss, classes)
-    rule, weights = rule_and_weights(target.kind, keys, delta, bound, prior)
+    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
+    request = Request.checked(target, rule, delta=delta, bound=bound, random_state=random_state)
     truth = target.prepare(y_true)
     measurements = [
         _measure(target, truth, key, response, classes)
         for key, response in zip(keys, responses, strict=True)
     ]
-    certificate = issue_from_measurements(
-        target,
-        truth,
-        dict(enumerate(measurements)),
-        best_index=select(measurements, weights, delta),
-        names=candidate_names(keys),
-        rule=rule,
-        prior=weights,
-        delta=delta,
-        bound=bound,
-        random_state=random_state,
-        fingerprint=_fingerprint(truth),
+    winner = rule.winner(measurements, request.delta)
+    certificate = issue(
+        request,
+        HoldoutSample(truth, fingerprint=_fingerprint(truth)),
+        Selection(candidate_names(keys), dict(enumerate(measurements)), winner),
     )
     question = "Do the predictions use y_true's labels, and its order of rows?"
     doubts = [mostly_wrong(certificate, question)]
@@ -95,7 +89,7 @@ def certify_predictions(
     return with_doubts(certificate, *doubts)
 
 
-def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Target, Any]:
+def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Objective, Any]:
     """Return what to certify, and the classes that columns of scores are for."""
     labels, guessed = as_values(y_true, "y_true"), False
     if classes is None and labels.ndim == 2:
@@ -108,7 +102,7 @@ def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Targ
     elif list(classes) != sorted_classes(np.array(list(classes), object), "classes").tolist():
         raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
     scorer = get_scorer(scoring)
-    target = choose_target(
+    target = choose_objective(
         loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
     )
     if target is None or not target.is_the_score:
@@ -121,7 +115,7 @@ def _target_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Targ
     return target, classes
 
 
-def _measure(target: Target, truth: Array, key: Any, response: Any, classes: Any) -> Measurement:
+def _measure(target: Objective, truth: Array, key: Any, response: Any, classes: Any) -> Measurement:
     try:
         values = as_values(response, "the prediction")
         if len(values) != len(truth):

@@ -6,16 +6,11 @@ from dataclasses import dataclass
 from ..losses._measurements import ErrorCount, MeanLoss
 from ._record import Record
 from ._rounding import DOWN, NEAREST, UP, confidence, number
+from ._rules import RULES
 
 _LONGEST_NAME = 200
 _HAVE_THEIR_OWN_LIMIT = ("ddwub-gibbs", "csdb", "csdb-ddwub")
 _LIMITS = {"gaffke": "Gaffke's limit", "kl": "the kl limit", "hoeffding": "Hoeffding's limit"}
-_RULES = {
-    "least-loss": "for the least held-out loss",
-    "other": "by a rule other than the least held-out loss",
-    "prior": "for the smallest bound under a prior",
-    "preselected": "without the held-out rows",
-}
 
 
 @dataclass(frozen=True)
@@ -99,8 +94,7 @@ def _selection(record: Record) -> str:
         among = _count(record.n_candidates, "candidate")
         if evidence.n_set_aside and evidence.rule != "preselected":
             among += f" ({_count(evidence.n_finalists, 'finalist')})"
-        by_score = record.metric and evidence.rule == "least-loss"
-        rule = f"for the best held-out {record.metric}" if by_score else _RULES[evidence.rule]
+        rule = RULES[evidence.rule].wording(record.metric)
         chosen = f"Out of {among}, {name} was selected {rule}."
 
     held_out, observed = _held_out(record), shown(record, record.empirical_risk)

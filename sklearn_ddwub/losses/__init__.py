@@ -2,6 +2,8 @@
 
 from ._base import CustomLoss, Loss
 from ._labels import CostMatrix, ZeroOneLoss
+from ._measurements import Measurement
+from ._objective import Objective, choose_objective
 from ._probabilities import BrierLoss, LogLoss, TopKLoss
 from ._regression import AbsoluteError, SquaredError, ToleranceLoss
 

@@ -100,6 +100,9 @@ class Loss(Criterion):
     def _values(self, truth: Array, response: Any, classes: Any) -> Array:
         """Return a loss per row, or per row and output; booleans for a 0/1 loss."""
 
+    def _risk_of_mean(self, mean: float) -> float:
+        return mean
+
     def _per_row(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
     ) -> Array:

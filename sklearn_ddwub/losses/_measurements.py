@@ -6,6 +6,7 @@ can be stored in a certificate. Its limits are for a model chosen without the he
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -33,6 +34,12 @@ class Measurement(ABC):
     @abstractmethod
     def upper_limit(self, alpha: float) -> float:
         """Return a value that the true risk exceeds with probability at most `alpha`."""
+
+    @classmethod
+    def upper_limits(cls, measurements: Sequence[Self], levels: Array) -> Array:
+        """Return each measurement's upper limit at its own level."""
+        pairs = zip(measurements, levels.tolist(), strict=True)
+        return np.array([each.upper_limit(level) for each, level in pairs])
 
     @abstractmethod
     def lower_limit(self, alpha: float) -> float:
@@ -74,6 +81,12 @@ class ErrorCount(Measurement):
 
     def upper_limit(self, alpha: float) -> float:
         return bounds.clopper_pearson_upper(self.total, self.n_samples, alpha)
+
+    @classmethod
+    def upper_limits(cls, measurements: Sequence[Self], levels: Array) -> Array:
+        # One call, since counts come by the hundred thousand.
+        totals = [each.total for each in measurements]
+        return bounds.clopper_pearson_upper(totals, measurements[0].n_samples, levels)
 
     def lower_limit(self, alpha: float) -> float:
         return bounds.clopper_pearson_lower(self.total, self.n_samples, alpha)

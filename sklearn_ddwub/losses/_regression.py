@@ -117,6 +117,9 @@ class SquaredError(CappedError):
         measurement: Any = super()._measure(truth, response, classes, groups)
         return replace(measurement, root=self.root)
 
+    def _risk_of_mean(self, mean: float) -> float:
+        return math.sqrt(mean) if self.root else mean
+
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         return np.average(truth, axis=0, weights=weights), None
 

@@ -5,11 +5,20 @@ import pytest
 from scipy import stats
 from sklearn.metrics import get_scorer
 
-from sklearn_ddwub import Certificate, bounds
-from sklearn_ddwub.certificate._issue import issue_from_measurements
-from sklearn_ddwub.certificate._request import check_request
+from sklearn_ddwub import Certificate, bounds, certificate
+from sklearn_ddwub.certificate import (
+    BestScore,
+    Caveats,
+    HoldoutSample,
+    LeastLoss,
+    Preselected,
+    Prior,
+    Request,
+    Selection,
+    choose_rule,
+)
 from sklearn_ddwub.losses import AbsoluteError
-from sklearn_ddwub.losses._target import choose_target
+from sklearn_ddwub.losses._objective import choose_objective
 
 N, DELTA = 400, 0.05
 WRONG = np.random.default_rng(0).random((N, 4)) < [0.2, 0.1, 0.16, 0.4]
@@ -28,16 +37,28 @@ def lower(index, alpha):
 
 
 def target_for(loss=None, scorer=None):
-    return choose_target(loss=loss, scorer=get_scorer(scorer), task="classifier", y_train=[0, 1])
+    return choose_objective(loss=loss, scorer=get_scorer(scorer), task="classifier", y_train=[0, 1])
 
 
-def issue(loss=None, scorer=None, scored=(3, 0, 1, 2), **options):
+def issue(
+    loss=None,
+    scorer=None,
+    scored=(3, 0, 1, 2),
+    *,
+    rule=None,
+    best_index=1,
+    weighted=False,
+    approximate=(),
+    **others,
+):
     target = target_for(loss, scorer)
     truth = target.prepare(np.ones(N, dtype=int))
     measurements = {j: target.measure(truth, 1 - WRONG[:, j], classes=None) for j in scored}
-    defaults = {"best_index": 1, "rule": "least-loss", "bound": "ddwub", "random_state": 7}
-    found = issue_from_measurements(
-        target, truth, measurements, names=list("abcdefgh"), delta=DELTA, **defaults | options
+    found = certificate.issue(
+        Request.checked(target, rule or LeastLoss(), delta=DELTA, bound="ddwub", random_state=7),
+        HoldoutSample(truth, weighted=weighted),
+        Selection(list("abcdefgh"), measurements, best_index, **others),
+        Caveats(approximate=list(approximate)),
     )
     return Certificate.from_json(found.to_json()).verify()
 
@@ -71,11 +92,13 @@ def test_a_real_valued_loss_gets_the_bound_on_totals_and_the_kl_lower_limit():
 
 @pytest.mark.parametrize("index", [1, 2])
 def test_another_rule_never_gets_the_minimiser_s_bounds_even_if_it_picks_the_minimiser(index):
-    found = issue(rule="other", best_index=index)
+    found = issue(rule=BestScore(), best_index=index)
     assert set(found.bounds) == ALWAYS
     assert found.risk_upper_bound == bounds.ddwub_replay(WRONG, index, random_state=7).upper_bound
     assert found.risk_lower_bound == lower(index, DELTA / 4)
-    assert issue(REAL, rule="other", best_index=index).risk_upper_bound == upper(index, DELTA / 4)
+    assert issue(REAL, rule=BestScore(), best_index=index).risk_upper_bound == upper(
+        index, DELTA / 4
+    )
 
 
 def test_a_winner_that_breaks_the_declared_rule_is_refused():
@@ -99,7 +122,7 @@ def test_a_ratio_gets_the_union_bound_and_recall_the_replay_bound():
 def test_a_prior_is_shared_by_the_finalists_that_met_the_held_out_rows():
     # Candidate 0 failed to fit, 3 failed on the held-out rows, and 4 to 7 were put aside.
     prior = np.array([0.2, 0.4, 0.3, 0.1, 0, 0, 0, 0])
-    found = issue(rule="prior", prior=prior, scored=(1, 2), unknown=[3], not_finalists=range(4, 8))
+    found = issue(rule=Prior(prior), scored=(1, 2), unknown=[3], set_aside=range(4, 8))
     assert set(found.bounds) == ALWAYS
     assert found.risk_upper_bound == upper(1, DELTA / 2)
     assert found.risk_lower_bound == lower(1, DELTA / 2)
@@ -110,7 +133,7 @@ def test_a_prior_is_shared_by_the_finalists_that_met_the_held_out_rows():
 
 @pytest.mark.parametrize("loss", [None, REAL])
 def test_a_model_that_the_held_out_rows_did_not_choose_gets_all_of_delta(loss):
-    found = issue(loss, rule="preselected", best_index=2, scored=[2], not_finalists=[0, 1, 3])
+    found = issue(loss, rule=Preselected(), best_index=2, scored=[2], set_aside=[0, 1, 3])
     assert found.risk_upper_bound == upper(2, DELTA)
     assert found.bounds["ub"] == upper(2, DELTA / 8)
     assert found.excess_risk_bound(finalists_only=True) == 0
@@ -131,10 +154,10 @@ def test_a_rival_with_unknown_losses_widens_every_bound(loss, share):
 
 
 def test_the_first_line_carries_every_qualification():
-    found = issue(scorer="f1_weighted", rule="other", weighted=True, approximate=["it leaked"])
+    found = issue(scorer="f1_weighted", rule=BestScore(), weighted=True, approximate=["it leaked"])
     for phrase in ("approximate 95%", "unweighted", "weighted f1_score only selected", "it leaked"):
         assert phrase in str(found).splitlines()[0]
-    assert issue(rule="other", weighted=True).score_lower_bound is None
+    assert issue(rule=BestScore(), weighted=True).score_lower_bound is None
     assert "does not beat it" in str(found)
 
 
@@ -143,7 +166,7 @@ def test_the_first_line_carries_every_qualification():
     [
         (None, {"delta": 95}, "between 0 and 1"),
         (None, {"bound": "best"}, "must be one of"),
-        (None, {"bound": "ddwub-counts", "rule": "prior"}, "least held-out loss"),
+        (None, {"bound": "ddwub-counts", "prior": [1, 1, 1]}, "least held-out loss"),
         ("f1", {"bound": "csdb"}, "mean of per-row losses"),
         (None, {"prior": [1, 2]}, "each of the 3 candidates"),
         (None, {"prior": [1, -1, 1]}, "at least 0"),
@@ -151,9 +174,12 @@ def test_the_first_line_carries_every_qualification():
     ],
 )
 def test_a_bad_request_is_refused_by_name(scorer, options, message):
-    request = {"delta": 0.05, "bound": "ddwub", "rule": "least-loss", "prior": None} | options
+    def request(delta=0.05, bound="ddwub", prior=None):
+        rule = choose_rule(by_loss=True, prior=prior, n_candidates=3)
+        Request.checked(target_for(scorer=scorer), rule, delta=delta, bound=bound, random_state=0)
+
     with pytest.raises(ValueError, match=message):
-        check_request(target_for(scorer=scorer).kind, n_candidates=3, **request)
+        request(**options)
 
 
 def test_the_excess_risk_is_the_largest_paired_limit():

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer
 from sklearn_ddwub import Certificate, certify, certify_predictions
 from sklearn_ddwub.certificate import _storage
 from sklearn_ddwub.losses import CostMatrix
-from sklearn_ddwub.losses._target import choose_target
+from sklearn_ddwub.losses._objective import choose_objective
 
 SAVED = Path(__file__).parent / "format_1"
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
@@ -143,5 +143,5 @@ def test_certificates_and_targets_survive_copying(round_trip, option):
     assert round_trip(found).verify() == found
     for loss in (None, CostMatrix([[0, 1], [2, 0]])):
         scorer = get_scorer(option.get("scoring"))
-        target = choose_target(loss=loss, scorer=scorer, task="classifier", y_train=WRONG[:, 0])
+        target = choose_objective(loss=loss, scorer=scorer, task="classifier", y_train=WRONG[:, 0])
         assert round_trip(target) == target

@@ -22,7 +22,7 @@ from sklearn_ddwub.losses import (
     ZeroOneLoss,
 )
 from sklearn_ddwub.losses._measurements import MeanLoss
-from sklearn_ddwub.losses._target import Target
+from sklearn_ddwub.losses._objective import Objective
 
 ABC = ["a", "b", "c"]
 PROBABILITIES = [[0.7, 0.2, 0.1], [0.0, 0.5, 0.5]]
@@ -142,7 +142,7 @@ def test_limits_are_those_of_the_rescaled_losses(limit):
         "kl": bounds.kl_upper(unit.sum(), 200, 0.01),
         "hoeffding": bounds.hoeffding_upper(unit.sum(), 200, 0.01),
     }
-    target = Target(CustomLoss(difference, (-2, 8), limit=limit))
+    target = Objective(CustomLoss(difference, (-2, 8), limit=limit))
     measurement = target.measure(10 * unit - 2, np.zeros(200), classes=None)
     assert 0 <= (measurement.upper_limit(0.01) + 2) / 10 - expected[limit] + 1e-12 < 1e-4
     assert measurement.upper_limit(0) == 8
@@ -161,7 +161,7 @@ def test_limits_are_those_of_the_rescaled_losses(limit):
 )
 def test_the_constant_baseline_matches_a_search_over_constants(loss, grouped):
     rng = np.random.default_rng(1)
-    target = Target(loss, grouped)
+    target = Objective(loss, grouped)
     truth = target.prepare(np.minimum(7, rng.poisson(2, 60)))
     groups = np.maximum(0, np.arange(60) - 50) if grouped else None
     constants = range(8) if isinstance(loss, CostMatrix) else np.linspace(0, 7, 701)

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_ddwub.losses import AbsoluteError, BrierLoss, LogLoss, SquaredError, ZeroOneLoss
-from sklearn_ddwub.losses._target import choose_target
+from sklearn_ddwub.losses._objective import choose_objective
 
 RATIOS = ["precision", "recall", "f1", "jaccard"]
 MACROS = [f"{ratio}_macro" for ratio in RATIOS]
@@ -40,7 +40,7 @@ def problem(kind):
 
 def target_for(kind, scorer, loss=None, **options):
     task = "regressor" if kind in ("regression", "outputs") else "classifier"
-    return choose_target(
+    return choose_objective(
         loss=loss, scorer=get_scorer(scorer), task=task, y_train=problem(kind)[1], **options
     )
 
@@ -192,7 +192,7 @@ def test_groups_certify_the_mean_of_group_means(scorer, is_the_score):
 
 def test_the_cap_comes_from_the_training_targets_or_the_user():
     def choose(y_train):
-        return choose_target(loss=None, scorer=None, task="regressor", y_train=y_train)
+        return choose_objective(loss=None, scorer=None, task="regressor", y_train=y_train)
 
     assert choose([1, 4]).criterion.cap == 9
     assert choose([[1, 1000], [4, 1005]]).criterion.cap == 25
@@ -202,7 +202,7 @@ def test_the_cap_comes_from_the_training_targets_or_the_user():
 
 
 def test_without_a_bounded_loss_there_is_no_target():
-    assert choose_target(loss=None, scorer=None, task=None, y_train=None) is None
+    assert choose_objective(loss=None, scorer=None, task=None, y_train=None) is None
     with pytest.raises(TypeError, match="CustomLoss"):
         target_for("binary", None, loss=metrics.zero_one_loss)
 

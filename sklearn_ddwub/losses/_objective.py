@@ -19,7 +19,7 @@ _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 
 
 @dataclass(frozen=True)
-class Target:
+class Objective:
     """The risk to certify, and how it relates to the score that selects.
 
     Attributes
@@ -81,6 +81,10 @@ class Target:
             return self.criterion._measure(truth, response, classes)
         return self._loss._measure(truth, response, classes, groups)
 
+    def risk_of_mean(self, mean: float) -> float:
+        """Return the risk that a mean of `row_losses` stands for."""
+        return self._loss._risk_of_mean(mean)
+
     def constant_risk(self, truth: Array, groups: Array | None = None) -> float | None:
         """Return the empirical risk of the best constant prediction, where that is known."""
         weights = np.ones(len(truth)) if groups is None else 1 / np.bincount(groups)[groups]
@@ -117,7 +121,7 @@ class Target:
         return self.criterion
 
 
-def choose_target(
+def choose_objective(
     *,
     loss: Any,
     scorer: Any,
@@ -125,7 +129,7 @@ def choose_target(
     y_train: Any,
     classes: Any = None,
     grouped: bool = False,
-) -> Target | None:
+) -> Objective | None:
     """Return what to certify: `loss`, else what `scorer` measures, else the task's default.
 
     None means that there is no bounded loss.
@@ -146,7 +150,7 @@ def choose_target(
     # A cap, or a mean over groups, still selects like the score but bounds something else.
     is_exact = is_measured and not grouped and not isinstance(criterion, CappedLoss)
     criterion, notes = _complete(criterion, known)
-    return Target(criterion, grouped, other_score, score if is_exact else None, notes)
+    return Objective(criterion, grouped, other_score, score if is_exact else None, notes)
 
 
 def _selecting_score(
