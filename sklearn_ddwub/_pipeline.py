@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import make_pipeline
 
-from ._search.candidates import Family, is_single, list_families
+from ._search import Family, is_single, list_families
 from ._selector import DDWUBSelector
 
 

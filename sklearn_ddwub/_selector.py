@@ -1,29 +1,71 @@
-"""The estimator that selects a model and certifies it."""
+"""The estimator that selects a model, certifies it, and then behaves as that model."""
 
 import warnings
 from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import fields
 from html import escape
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.utils import estimator_html_repr
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import Tags, estimator_html_repr, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._delegation import SelectedModelMixin
-from ._search.failures import warn_of_failures
-from ._selection.attributes import fitted_attributes
-from ._selection.certification import audit, certify_outcome, objections_to
-from ._selection.contest import hold_contest
-from ._selection.problem import pose_problem
-from ._selection.routing import build_router
+from ._search import SINGLE, list_families, take_columns, warn_of_failures
+from ._selection import (
+    FitArguments,
+    Settings,
+    add_routes,
+    certify_winner,
+    fitted_attributes,
+    objections_to,
+    plan_search,
+    route_score,
+    run_search,
+)
 from .certificate import Certificate
 from .exceptions import NotCertifiedError, NotCertifiedWarning
 
 
-class DDWUBSelector(SelectedModelMixin):
+def _model_has(name: str) -> Callable[[Any], bool]:
+    def check(self: "DDWUBSelector") -> bool:
+        self._check_model_is_kept(name)
+        kept = getattr(self, "best_estimator_", None)
+        for model in self._templates() if kept is None else [kept]:
+            getattr(model, name)
+        return True
+
+    return check
+
+
+def _delegated(name: str) -> Any:
+    def method(self: "DDWUBSelector", X: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, name)(self._model_input(X))
+
+    method.__name__ = name
+    method.__qualname__ = f"DDWUBSelector.{name}"
+    method.__doc__ = f"""Call ``{name}`` on the selected model, if it has that method.
+
+    Parameters
+    ----------
+    X : array-like of length n_samples
+        What the selected model accepts. A precomputed kernel has a column for every row that
+        was given to `fit`.
+
+    Returns
+    -------
+    array-like
+        What the selected model returns.
+    """
+    return available_if(_model_has(name))(method)
+
+
+class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     """Select a model on held-out rows, and bound its true risk.
 
     It takes ``GridSearchCV``'s parameters. The selected model is the very one that was scored,
@@ -121,6 +163,12 @@ class DDWUBSelector(SelectedModelMixin):
 
     __metadata_request__fit: ClassVar = {"groups": True, "X_holdout": True, "y_holdout": True}
 
+    best_estimator_: Any
+    scorer_: Any
+    multimetric_: bool
+    n_features_in_: int
+    _kernel_columns: Any
+
     def __init__(
         self,
         estimator: Any,
@@ -186,18 +234,18 @@ class DDWUBSelector(SelectedModelMixin):
         DDWUBSelector
             This selector, fitted.
         """
-        problem = pose_problem(self, X, y, X_holdout, y_holdout, params)
-        findings = audit(problem)
-        _warn_if_any(findings.objections)
-        outcome = hold_contest(self, problem)
-        objections = findings.objections or _warn_if_any(objections_to(problem, outcome))
-        certificate = None if objections else certify_outcome(self, problem, outcome, findings)
+        arguments = FitArguments(X, y, X_holdout, y_holdout, params, self._router())
+        plan = plan_search(self._settings(), arguments)
+        objections = _warn_if_any(plan.findings.objections)
+        outcome = run_search(plan)
+        objections = objections or _warn_if_any(objections_to(plan, outcome))
+        certificate = None if objections else certify_winner(plan, outcome)
 
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
-        vars(self).update(fitted_attributes(problem, outcome, self.refit))
+        vars(self).update(fitted_attributes(plan, outcome))
         self._certificate, self._objections = certificate, objections
-        warn_of_failures(outcome.board.trials)
+        warn_of_failures([*outcome.folds, outcome.holdout])
         return self
 
     @property
@@ -233,6 +281,104 @@ class DDWUBSelector(SelectedModelMixin):
             )
         return bound
 
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    predict_log_proba = _delegated("predict_log_proba")
+    decision_function = _delegated("decision_function")
+    score_samples = _delegated("score_samples")
+    transform = _delegated("transform")
+    inverse_transform = _delegated("inverse_transform")
+
+    @property
+    def classes_(self) -> Any:
+        """The class labels that the selected model knows."""
+        self._check_model_is_kept("classes_")
+        check_is_fitted(self)
+        return self.best_estimator_.classes_
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the selected model with `scoring`, or else with its own ``score``.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            The rows to score on.
+        y : array-like of length n_samples, optional
+            Their targets.
+        **params : dict
+            ``sample_weight``, or with metadata routing whatever the scorer requests.
+
+        Returns
+        -------
+        float
+            The score; with several metrics, the one that `refit` names.
+        """
+        self._check_model_is_kept("score")
+        check_is_fitted(self)
+        if self.multimetric_ and callable(self.refit):
+            raise ValueError("With several metrics, `score` needs `refit` to name one of them.")
+        several = isinstance(self.scorer_, dict)
+        scorer = self.scorer_[self.refit] if several else self.scorer_
+        params = route_score(self._router(), str(self.refit) if several else SINGLE, params)
+        score = scorer(self.best_estimator_, self._model_input(X), y, **params)
+        return score[self.refit] if self.multimetric_ and not several else score
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe where the keyword arguments of `fit` and `score` go.
+
+        Returns
+        -------
+        MetadataRouter
+            The routing to the estimators, the scorers and the splitter.
+        """
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return add_routes(router, self._settings())
+
+    def _router(self) -> MetadataRouter | None:
+        return self.get_metadata_routing() if get_config()["enable_metadata_routing"] else None
+
+    def _settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+    def _check_model_is_kept(self, name: str) -> None:
+        if not self.refit:
+            raise AttributeError(
+                f"This {type(self).__name__} instance was initialized with `refit=False`. {name} "
+                "is available only after refitting on the best parameters, which here means "
+                "keeping the selected model: set refit=True."
+            )
+
+    def _templates(self) -> list[Any]:
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            return [self.estimator]
+        return [family.estimator for family in list_families(self.estimator, None)]
+
+    def _model_input(self, X: Any) -> Any:
+        """Drop a precomputed kernel's columns for the held-out rows, which the model never saw."""
+        if self._kernel_columns is None:
+            return X
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        if len(X.shape) != 2:
+            return X  # the model has the better message
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input: a column for each row given to `fit`."
+            )
+        return take_columns(X, self._kernel_columns)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags: Tags = super().__sklearn_tags__()
+        first, *others = map(get_tags, self._templates())
+        tags.estimator_type = first.estimator_type
+        tags.classifier_tags = deepcopy(first.classifier_tags)
+        tags.regressor_tags = deepcopy(first.regressor_tags)
+        tags.target_tags.multi_output = first.target_tags.multi_output
+        tags.input_tags.pairwise = first.input_tags.pairwise
+        tags.input_tags.sparse = all(each.input_tags.sparse for each in (first, *others))
+        tags.input_tags.allow_nan = all(each.input_tags.allow_nan for each in (first, *others))
+        return tags
+
     @available_if(lambda _: get_config()["display"] == "diagram")
     def _repr_html_(self) -> str:
         """Draw the selected model and its certificate, or before that the search."""
@@ -246,16 +392,6 @@ class DDWUBSelector(SelectedModelMixin):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         drawn = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
         return {"text/plain": repr(self), **drawn}
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Describe where the keyword arguments of `fit` and `score` go.
-
-        Returns
-        -------
-        MetadataRouter
-            The routing to the estimators, the scorers and the splitter.
-        """
-        return build_router(self)
 
 
 def _explain(objections: list[str]) -> str:

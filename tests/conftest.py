@@ -1,8 +1,23 @@
+import logging
 import os
 
+import pytest
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def fallbacks():
+    """Fail any test in which a shared fit gave way to separate ones, unless it clears this list."""
+    messages = []
+    handler, logger = logging.Handler(), logging.getLogger("sklearn_ddwub")
+    handler.emit = lambda record: messages.append(record.getMessage())
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    yield messages
+    logger.removeHandler(handler)
+    assert not messages

@@ -42,4 +42,5 @@ def test_bounds_know_nothing_of_estimators_or_tables():
 def test_only_public_names_of_scikit_learn_are_imported():
     used = [path for path in imports(PACKAGE) if path[0] == "sklearn"]
     assert used
-    assert not [path for path in used if any(name.startswith("_") for name in path)]
+    private = {".".join(path) for path in used if any(name.startswith("_") for name in path)}
+    assert private <= {"sklearn.utils._safe_indexing"}  # documented, despite its name

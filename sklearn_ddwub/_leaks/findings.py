@@ -1,4 +1,4 @@
-"""What an audit has to say."""
+"""What the checks for leaks have to say."""
 
 from dataclasses import dataclass, field
 

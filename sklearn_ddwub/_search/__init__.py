@@ -1,1 +1,29 @@
-"""Fitting and scoring candidates. Nothing here knows about bounds."""
+"""Fit and score candidates on splits. Nothing here knows of bounds."""
+
+from .candidates import (
+    Candidate,
+    Family,
+    is_single,
+    list_candidates,
+    list_families,
+    one_of_each_structure,
+)
+from .data import Data, Indices, Rows, Split, count_rows, take_columns, take_rows
+from .evaluation import Evaluator, Measure
+from .models import Fitted
+from .parallel import Workers, check_can_time_out
+from .results import (
+    CERTIFIED_LOSS,
+    Result,
+    Results,
+    failure_reasons,
+    informative_splits,
+    metric_names,
+    raise_if_all_failed,
+    tabulate,
+    warn_of_failures,
+)
+from .scoring import SINGLE, Scoring, is_made_scorer, usual_metric, warn_of_ignored_weights
+from .search import Progress, Search
+from .sharing import fit_after_steps
+from .splits import SplitPlanner, Splits

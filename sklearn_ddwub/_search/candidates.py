@@ -1,6 +1,6 @@
 """Expand the estimators and grids that a user gives into a list of candidates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ MAX_CANDIDATES = 1_000_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Recipe:
+class Configuration:
     """An estimator that is yet to be made: a template, and parameters to set on its clone.
 
     ``blank`` is a quicker start than the template, once the parameters' names have been checked.
@@ -36,7 +36,7 @@ class Recipe:
         return estimator
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def values(self) -> dict[str, Any]:
         """The template's attributes, with the overrides on top."""
         return {**vars(self.template), **self.overrides}
 
@@ -63,12 +63,21 @@ def blank_of(template: Any) -> Any:
     return blank if all(map(is_scalar, vars(blank).values())) else None
 
 
-class Candidate(NamedTuple):
-    """A recipe, with the parameters and the name that it is reported under."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Candidate:
+    """A configuration at its position in the search, with what it is reported under.
 
-    recipe: Recipe
+    `plan_sharing` fills in the rest. ``stages`` are the parts in which the candidate is fitted,
+    such as a pipeline's steps, and candidates have equal ``keys`` as far as they share them.
+    """
+
+    index: int
+    configuration: Configuration
     params: dict[str, Any]
     name: str
+    pairwise: bool = False
+    stages: tuple[Configuration, ...] = ()
+    keys: tuple[int, ...] = ()
 
 
 class Family(NamedTuple):
@@ -138,25 +147,25 @@ def list_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
             f"The search has {sum(sizes):,} candidates; the limit is {MAX_CANDIDATES:,}. "
             "Shrink the grid, or sample it with sklearn.model_selection.ParameterSampler."
         )
-    return [
-        _candidate(family, params, is_single(estimator))
-        for family, grid in zip(families, grids, strict=True)
-        for params in grid
-    ]
+    entries = (
+        (family, params) for family, grid in zip(families, grids, strict=True) for params in grid
+    )
+    single = is_single(estimator)
+    return [_candidate(index, *entry, single=single) for index, entry in enumerate(entries)]
 
 
-def _candidate(family: Family, params: dict[str, Any], single: bool) -> Candidate:
-    recipe = Recipe(family.estimator, params)
+def _candidate(index: int, family: Family, params: dict[str, Any], *, single: bool) -> Candidate:
+    configuration = Configuration(family.estimator, params)
     if params:
         settings = ", ".join(f"{key}={_describe(value)}" for key, value in params.items())
         name = f"{family.name or type(family.estimator).__name__}({settings})"
     else:
         name = family.name or _describe(family.estimator)
-    if single:
-        return Candidate(recipe, params, name)
-    # A meta-estimator's own `estimator` parameter must not hide which family this is.
-    own = {("estimator__estimator" if k == "estimator" else k): v for k, v in params.items()}
-    return Candidate(recipe, {"estimator": family.estimator, **own}, name)
+    if not single:
+        # A meta-estimator's own `estimator` parameter must not hide which family this is.
+        own = {("estimator__estimator" if k == "estimator" else k): v for k, v in params.items()}
+        params = {"estimator": family.estimator, **own}
+    return Candidate(index, configuration, params, name)
 
 
 def _describe(value: Any) -> str:
@@ -165,14 +174,11 @@ def _describe(value: Any) -> str:
     return repr(value) if isinstance(value, str) else " ".join(str(value).split())
 
 
-def build_specimens(candidates: list[Candidate]) -> Iterator[Any]:
-    """Build one estimator of each structure, which refuses unknown parameter names."""
-    seen = set()
-    for recipe, _, _ in candidates:
-        structure = (
-            id(recipe.template),
-            *((k, id(v) if hasattr(v, "fit") else None) for k, v in recipe.overrides.items()),
-        )
-        if structure not in seen:
-            seen.add(structure)
-            yield recipe.build()
+def one_of_each_structure(candidates: list[Candidate]) -> list[Any]:
+    """Build an estimator for each distinct set of parts, which refuses unknown parameter names."""
+    first: dict[Any, Configuration] = {}
+    for candidate in candidates:
+        template, overrides = candidate.configuration.template, candidate.configuration.overrides
+        parts = ((name, id(v) if hasattr(v, "fit") else None) for name, v in overrides.items())
+        first.setdefault((id(template), *parts), candidate.configuration)
+    return [configuration.build() for configuration in first.values()]

@@ -1,64 +1,113 @@
-"""Lay trials out as ``cv_results_``."""
+"""What each candidate did on each split, as ``cv_results_`` and as warnings.
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+The messages keep the phrases of ``GridSearchCV``'s that programs filter and match on.
+"""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf, isfinite, isnan
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
+from sklearn.exceptions import FitFailedWarning
 
 from .candidates import Candidate
-from .failures import failure_reasons
-from .trials import Trial
+from .models import PickledModel
+from .scoring import SINGLE
+
+CERTIFIED_LOSS = "the certified loss"
+"""The key in ``scoring_errors`` of an error in taking the measurement."""
+
+_MAX_REASONS = 10
+_DEBUG = "Set error_score='raise' to see a traceback."
 
 
-def metric_names(trials: Sequence[dict[int, Trial]]) -> list[str]:
+class Failure(NamedTuple):
+    """Why a candidate failed, and whether that is known to have come before any test row."""
+
+    reason: str
+    before_test_rows: bool
+
+
+@dataclass(slots=True)
+class Result:
+    """What the candidate at ``index`` did on a fold, or on the hold-out if ``fold`` is None."""
+
+    index: int
+    fold: int | None
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    test_scores: dict[str, float] = field(default_factory=dict)
+    train_scores: dict[str, float] = field(default_factory=dict)
+    # What the guarantee needs of the predictions. The search carries it without looking at it.
+    measurement: Any = None
+    failure: Failure | None = None
+    # Errors that do not rule the candidate out, keyed by the metric that they concern.
+    scoring_errors: dict[str, str] = field(default_factory=dict)
+    fallback: str | None = None
+    cached: bool = False
+    model: Callable[[], Any] | PickledModel | None = None
+
+    def score(self, metric: str | None) -> float:
+        """Give the test score that selects, with the worst possible one for NaN."""
+        score = self.test_scores.get(metric or SINGLE, self.test_scores.get(SINGLE, -inf))
+        return -inf if isnan(score) else score
+
+
+Results = dict[int, Result]
+"""The results on one split, by the candidate's index."""
+
+
+def metric_names(by_split: Sequence[Results]) -> list[str]:
     """List the metrics that were computed, which a callable scorer only reveals by running."""
     names: dict[str, float] = {}
-    for of_split in trials:
-        for _, trial in sorted(of_split.items()):
-            names |= trial.test_scores
+    for results in by_split:
+        for _, result in sorted(results.items()):
+            names |= result.test_scores
     return list(names)
 
 
 def tabulate(
     candidates: list[Candidate],
-    trials: Sequence[dict[int, Trial]],
+    by_split: Sequence[Results],
     *,
     metrics: Iterable[str],
     error_score: float,
     train_scores: bool,
 ) -> dict[str, Any]:
     """Build ``GridSearchCV``'s columns. A split that a candidate was not run on is NaN."""
-    shape = len(candidates), len(trials)
+    shape = len(candidates), len(by_split)
     failed = np.zeros(len(candidates), dtype=bool)
-    failed[list(failure_reasons(trials))] = True
+    failed[list(failure_reasons(by_split))] = True
 
     def table(field: str, metric: str | None = None) -> NDArray[np.float64]:
         values = np.full(shape, np.nan)
-        for split, of_split in enumerate(trials):
-            for index, trial in of_split.items():
-                value = getattr(trial, field)
+        for split, results in enumerate(by_split):
+            for index, result in results.items():
+                value = getattr(result, field)
                 values[index, split] = value if metric is None else value.get(metric, error_score)
         return values
 
-    results: dict[str, Any] = {}
+    columns: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):
         seconds = np.ma.masked_invalid(table(name))
-        results[f"mean_{name}"] = seconds.mean(axis=1).filled(np.nan)
-        results[f"std_{name}"] = seconds.std(axis=1).filled(np.nan)
-    results |= _param_columns(candidates)
-    results["params"] = [candidate.params for candidate in candidates]
+        columns[f"mean_{name}"] = seconds.mean(axis=1).filled(np.nan)
+        columns[f"std_{name}"] = seconds.std(axis=1).filled(np.nan)
+    columns |= _param_columns(candidates)
+    columns["params"] = [candidate.params for candidate in candidates]
     for metric in metrics:
         for side in ("test", "train") if train_scores else ("test",):
             key, scores = f"{side}_{metric}", table(f"{side}_scores", metric)
-            results |= {f"split{split}_{key}": scores[:, split] for split in range(len(trials))}
+            columns |= {f"split{split}_{key}": scores[:, split] for split in range(len(by_split))}
             with np.errstate(invalid="ignore"):
-                results[f"mean_{key}"], results[f"std_{key}"] = scores.mean(1), scores.std(1)
+                columns[f"mean_{key}"], columns[f"std_{key}"] = scores.mean(1), scores.std(1)
             if side == "test":
-                results[f"rank_{key}"] = _ranks(np.where(failed, np.nan, results[f"mean_{key}"]))
-    return results
+                columns[f"rank_{key}"] = _ranks(np.where(failed, np.nan, columns[f"mean_{key}"]))
+    return columns
 
 
 def _ranks(means: NDArray[np.float64]) -> NDArray[np.int32]:
@@ -81,3 +130,71 @@ def _param_columns(candidates: list[Candidate]) -> dict[str, Any]:
             data[index], mask[index] = value, False
         columns[f"param_{name}"] = np.ma.MaskedArray(data, mask=mask)
     return columns
+
+
+def informative_splits(by_split: Sequence[Results]) -> list[Results]:
+    """Leave out the splits on which every fit failed: the fault is theirs, not a candidate's."""
+    return [results for results in by_split if not all(r.failure for r in results.values())]
+
+
+def failure_reasons(by_split: Sequence[Results]) -> dict[int, str]:
+    """Give the reason for each failed candidate's first failure."""
+    return {
+        index: result.failure.reason
+        for results in reversed(informative_splits(by_split) or by_split)
+        for index, result in sorted(results.items())
+        if result.failure
+    }
+
+
+def _flat(by_split: Sequence[Results]) -> list[Result]:
+    return [result for results in by_split for _, result in sorted(results.items())]
+
+
+def _grouped(reasons: Iterable[str]) -> str:
+    counts = Counter(reasons)
+    lines = [
+        f"- {count} fits failed with the following error: {reason}"
+        for reason, count in counts.most_common(_MAX_REASONS)
+    ]
+    if len(counts) > _MAX_REASONS:
+        lines.append(f"- and {len(counts) - _MAX_REASONS} other errors")
+    return "\n".join(lines)
+
+
+def raise_if_all_failed(
+    by_split: Sequence[Results], indices: Sequence[int], *, hint: bool = False
+) -> None:
+    """Stop a search that has none of these candidates left. `hint` points to a missing class."""
+    if failure_reasons(by_split).keys() >= set(indices):
+        fits = _flat(by_split)
+        reasons = [result.failure.reason for result in fits if result.failure]
+        extent = "All the" if len(reasons) == len(fits) else "No candidate got through:"
+        hint &= not any(r.failure.before_test_rows for r in fits if r.failure)
+        advice = "If the held-out rows lack a class that the score needs, use cv=5. " * hint
+        raise ValueError(
+            f"{extent} {len(reasons)} fits failed, so there is no model to select. "
+            f"{advice}{_DEBUG}\n{_grouped(reasons)}"
+        )
+
+
+def warn_of_failures(by_split: Sequence[Results]) -> None:
+    """Warn once of each kind of trouble."""
+    fits = _flat(by_split)
+    if reasons := [result.failure.reason for result in fits if result.failure]:
+        warnings.warn(
+            f"{len(reasons)} fits failed out of a total of {len(fits)}. cv_results_['failed'] "
+            f"marks the candidates that this rules out. {_DEBUG}\n{_grouped(reasons)}",
+            FitFailedWarning,
+            stacklevel=3,
+        )
+    sound = [result for result in fits if not result.failure]
+    if scoring_errors := [
+        f"{name}: {why}" for result in sound for name, why in result.scoring_errors.items()
+    ]:
+        warnings.warn(f"Scoring failed in part. {_DEBUG}\n{_grouped(scoring_errors)}", stacklevel=3)
+    for side in ("test", "train"):
+        scores = (score for result in sound for score in getattr(result, f"{side}_scores").values())
+        if not all(map(isfinite, scores)):
+            message = f"One or more of the {side} scores are non-finite; NaN is ranked last."
+            warnings.warn(message, stacklevel=3)

@@ -16,8 +16,8 @@ from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .fitted import Fitted
-from .rows import Rows, copy_rows
+from .data import Rows, copy_rows
+from .models import Fitted
 
 SINGLE = "score"
 """The name of the metric when there is only one."""
@@ -104,8 +104,8 @@ class Scoring:
                 warn_of_ignored_weights(scorer)
                 return score(**{k: v for k, v in params.items() if k != "sample_weight"})
         if scorer is None:
-            return fitted.finish().score(copy_rows(rows.X), *y, **params)
-        return scorer(fitted.finish(), copy_rows(rows.X), *y, **params)
+            return fitted.get_model().score(copy_rows(rows.X), *y, **params)
+        return scorer(fitted.get_model(), copy_rows(rows.X), *y, **params)
 
 
 def warn_of_ignored_weights(scorer: Any) -> None:

@@ -1,114 +1,178 @@
-"""The search itself: run candidates on splits and hold on to the results and the best model."""
+"""Evaluate candidates on splits, from the cache or in workers, and show the progress."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+import logging
+import sys
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from math import inf
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import Any, Self
 
 from sklearn import get_config
 
+from .cache import Cache, candidate_keys, digest, environment
 from .candidates import Candidate
-from .digest import digest, environment
-from .dispatch import Dispatcher
-from .packing import Packed
-from .progress import Progress
-from .sharing import Job, plan_jobs
-from .store import Store
-from .trials import Standing, Trial
-from .worker import LAST, Orders
+from .data import Split
+from .evaluation import LAST, Evaluator, Rank, Task
+from .models import PickledModel
+from .parallel import Workers
+from .results import Result
+from .sharing import plan_sharing
+
+_SECONDS_BETWEEN_LINES = 30
+
+_logger = logging.getLogger(__name__)
 
 
 class Search:
-    """Runs stages of a search. ``trials[split][candidate]`` has all that has been run."""
+    """Evaluates whichever candidates it is asked to, and keeps the models that may be wanted.
+
+    ``best_rank`` is the least rank so far. With ``keep="all"`` the models wait in ``scratch``, so
+    that memory does not grow with their number.
+    """
 
     def __init__(
-        self,
-        candidates: list[Candidate],
-        dispatcher: Dispatcher,
-        *,
-        memory: Path | None,
-        scratch: Path,
-        verbose: int,
+        self, candidates: list[Candidate], workers: Workers, *, memory: Path | None, scratch: Path
     ) -> None:
-        self.candidates, self.dispatcher, self.data = candidates, dispatcher, dispatcher.data
-        self.memory, self.verbose = memory, verbose
-        self.holdout = len(self.data.splits) - 1
-        self.trials: list[dict[int, Trial]] = [{} for _ in self.data.splits]
-        self.leader: Standing = LAST
-        self._finish_leader: Callable[[], Any] | Packed | None = None
-        self._spilled = Store(scratch, {self.holdout: "models"})
-        self._jobs = plan_jobs([candidate.recipe for candidate in candidates], self.data.rows)
+        data = workers.data
+        self.candidates = plan_sharing(candidates, data.rows)
+        self.workers, self.memory = workers, memory
+        self.best_rank: Rank = LAST
+        self._best: Result | None = None
+        self._others = Cache(scratch, {})
         if memory:
-            self._jobs = list(_with_digests(self._jobs))
-            self._context = digest(
-                (self.data.rows, self.data.given_holdout, environment(), get_config())
-            )
+            self._keys = list(candidate_keys(self.candidates))
+            self._context = digest((data.rows, data.given_holdout, environment(), get_config()))
 
-    @contextmanager
-    def stage(self, title: str, n_fits: int) -> Iterator[None]:
-        """Report the runs inside under one heading."""
-        with closing(Progress(title, n_fits, self.verbose)) as self.progress:
-            yield
-
-    def run(
-        self,
-        indices: Sequence[int],
-        splits: Iterable[int],
-        orders: Orders,
-        risk_of: Callable[[int], float],
-    ) -> None:
-        """Run candidates on splits. ``risk_of`` a candidate is for the progress report."""
-        jobs_of_split = {split: [self._jobs[index] for index in indices] for split in splits}
+    def evaluate(
+        self, indices: Sequence[int], splits: Iterable[Split], evaluator: Evaluator
+    ) -> Generator[Result, None, None]:
+        """Yield the result of each of these candidates on each split, without its model."""
+        tasks = [Task(split, [self.candidates[index] for index in indices]) for split in splits]
         if self.memory:
-            store = self._store(self.memory, jobs_of_split, orders)
-            orders = replace(orders, store=store)
-            for split, jobs in jobs_of_split.items():
-                for job in jobs:
-                    if trial := store.load(job, split):
-                        self._record(trial, orders)
-                        self.progress.recall(risk_of(trial.index))
-                jobs[:] = [job for job in jobs if job.candidate not in self.trials[split]]
-        with closing(self.dispatcher.run(jobs_of_split, orders, lambda: self.leader)) as trials:
-            for trial in trials:
-                self._record(trial, orders)
-                if self.verbose:
-                    name = self.candidates[trial.index].name
-                    fold = "" if trial.split == self.holdout else f", fold {trial.split + 1}"
-                    self.progress.report(trial, name + fold, risk_of(trial.index))
+            evaluator = replace(evaluator, caches=self._caches(self.memory, tasks, evaluator))
+            for task in tasks:
+                for result in _take_cached(task, evaluator.caches[task.split.fold]):
+                    yield self._keep_model(result, evaluator)
+        tasks = [task for task in tasks if task.candidates]
+        with closing(self.workers.run(tasks, evaluator, lambda: self.best_rank)) as results:
+            for result in results:
+                if result.fallback and not result.failure:
+                    name = self.candidates[result.index].name
+                    _logger.info("A shared fit failed for %s: %s", name, result.fallback)
+                yield self._keep_model(result, evaluator)
 
     def model(self, index: int) -> Any:
         """Give the very model that was scored on the held-out rows."""
-        job = self._jobs[index]
-        if job.recipe.is_frozen:
-            return job.recipe.build()
-        finish = self._finish_leader
-        if index != self.leader[1]:
-            spilled = self._spilled.load(job, self.holdout)
-            finish = spilled.finish if spilled else None
-        assert finish is not None
-        return finish.open(job.recipe) if isinstance(finish, Packed) else finish()
+        candidate = self.candidates[index]
+        if candidate.configuration.is_frozen:
+            return candidate.configuration.build()
+        kept = self._best if index == self.best_rank[1] else self._others.load(candidate, None)
+        assert kept is not None
+        assert kept.model is not None
+        if isinstance(kept.model, PickledModel):
+            return kept.model.load(candidate.configuration)
+        return kept.model()
 
-    def _record(self, trial: Trial, orders: Orders) -> None:
-        if (standing := orders.standing(trial)) < self.leader:
-            self.leader, self._finish_leader = standing, trial.finish if orders.keep_best else None
-        if orders.keep_all and trial.finish:  # on disk, so that memory does not grow
-            self._spilled.save(self._jobs[trial.index], trial, with_model=True)
-        trial.finish = None
-        self.trials[trial.split][trial.index] = trial
+    def _keep_model(self, result: Result, evaluator: Evaluator) -> Result:
+        if (rank := evaluator.rank_of(result)) < self.best_rank:
+            self.best_rank = rank
+            self._best = replace(result) if evaluator.keep == "best" else None
+        if evaluator.keep == "all" and result.model:
+            self._others.save(self.candidates[result.index], result)
+        result.model = None
+        return result
 
-    def _store(self, folder: Path, splits: Iterable[int], orders: Orders) -> Store:
-        context = (self._context, digest(orders.examiner))
-        return Store(
-            folder, {split: digest((context, self.data.splits[split])) for split in splits}
-        )
+    def _caches(
+        self, folder: Path, tasks: list[Task], evaluator: Evaluator
+    ) -> dict[int | None, Cache]:
+        # Which models are kept, and in what order they rank, changes no result.
+        context = self._context, digest(replace(evaluator, rank=None, keep="none"))
+        keys = {each.index: self._keys[each.index] for each in tasks[0].candidates}
+        return {
+            split.fold: Cache(folder / digest((context, split.train, split.test)), keys)
+            for split, _ in tasks
+        }
 
 
-def _with_digests(jobs: list[Job]) -> Iterator[Job]:
-    """Tell repeats of a candidate apart: unseeded, they are different models."""
-    repeats: Counter[str] = Counter()
-    for job in jobs:
-        key = digest(job.recipe.build())
-        repeats[key] += 1
-        yield job._replace(digest=f"{key}-{repeats[key]}")
+def _take_cached(task: Task, cache: Cache) -> Iterator[Result]:
+    """Yield the stored results, and leave the task with the candidates that have none."""
+    missing = []
+    for candidate in task.candidates:
+        if result := cache.load(candidate, task.split.fold):
+            yield result
+        else:
+            missing.append(candidate)
+    task.candidates[:] = missing
+
+
+def _scores(result: Result, metric: str) -> str:
+    test, train = result.test_scores[metric], result.train_scores.get(metric)
+    return f"{test:.4g}" if train is None else f"(train={train:.4g}, test={test:.4g})"
+
+
+class Progress:
+    """Reports results as they end. Silent at ``verbose=0``."""
+
+    def __init__(self, title: str, total: int, verbose: int) -> None:
+        self.title, self.total, self.verbose = title, total, verbose
+        self.done = 0
+        self.best = inf
+        self.start = self.last_line = monotonic()
+        if verbose:
+            from tqdm.auto import tqdm  # late: in a notebook it may warn, and we default to silence
+
+            # `disable=None` switches the bar off where the output is not a screen.
+            self.bar = tqdm(total=total, desc=title, unit="fit", file=sys.stdout, disable=None)
+
+    def report(self, result: Result, name: str, risk: float) -> None:
+        """Count a result. ``risk`` is its candidate's, and infinite until that is known."""
+        self.best = min(self.best, risk)
+        if result.cached:
+            self.skip(1)
+            return
+        if self.verbose > 1:
+            figures = [f"{key}={_scores(result, key)}" for key in result.test_scores]
+            figures += [f"risk={risk:.4g}"] if risk < inf else []
+            outcome = f"failed: {result.failure.reason}" if result.failure else ", ".join(figures)
+            seconds = result.fit_time + result.score_time
+            fold = "" if result.fold is None else f", fold {result.fold + 1}"
+            self.bar.write(f"{name}{fold}: {outcome} ({seconds:.2f} s)", file=sys.stdout)
+        self._advance()
+
+    def skip(self, n_fits: int) -> None:
+        """Take fits that will not be run off the count, to keep the time left honest."""
+        self.total -= n_fits
+        if self.verbose and n_fits:
+            self.bar.total = self.total
+
+    def _advance(self) -> None:
+        self.done += 1
+        best = f"best risk {self.best:.4g}" if self.best < inf else ""
+        if not self.bar.disable:
+            self.bar.set_postfix_str(best, refresh=False)
+            self.bar.update()
+            return
+        now = monotonic()
+        new_tenth = 10 * self.done // self.total > 10 * (self.done - 1) // self.total
+        if new_tenth or now - self.last_line > _SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            layout = "{desc}: {n}/{total} fits, {elapsed} gone, {remaining} left{postfix}"
+            line = self.bar.format_meter(
+                self.done,
+                self.total,
+                now - self.start,
+                prefix=self.title,
+                bar_format=layout,
+                postfix=best,
+            )
+            print(line, flush=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.verbose:
+            self.bar.close()

@@ -1,29 +1,129 @@
-"""Refuse data and candidates that do not go together, before any work is done."""
+"""Read the arguments of ``fit`` and ``score``: check the rows, and route the keywords."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._search.rows import Rows, count_rows
-from .routing import Routed
+from .._search import (
+    SINGLE,
+    Data,
+    Rows,
+    Scoring,
+    count_rows,
+    is_made_scorer,
+    list_families,
+    warn_of_ignored_weights,
+)
+from .settings import Settings
 
 
-def task_of(specimens: list[Any]) -> str | None:
-    """Tell whether the candidates are classifiers, regressors or neither."""
-    tasks = {get_tags(specimen).estimator_type for specimen in specimens}
-    if {"classifier", "regressor"} <= tasks:
+class Routed(NamedTuple):
+    """The keyword arguments of ``fit``, by where they go. ``score`` is keyed by metric."""
+
+    fit: dict[str, Any]
+    score: dict[str, dict[str, Any]]
+    split: dict[str, Any]
+    groups: Any
+
+
+@dataclass(frozen=True)
+class FitArguments:
+    """What was passed to ``fit``. There is a ``router`` only if metadata routing is enabled."""
+
+    X: Any
+    y: Any
+    X_holdout: Any
+    y_holdout: Any
+    params: dict[str, Any]
+    router: MetadataRouter | None
+
+    def route(self, scoring: Scoring, estimator: Any) -> Routed:
+        """Route the keyword arguments as ``GridSearchCV`` does."""
+        groups = self.params.get("groups")
+        if self.router is None:
+            fit = {name: value for name, value in self.params.items() if name != "groups"}
+            weights = fit.get("sample_weight")
+            score = {
+                metric: {"sample_weight": weights}
+                for metric, scorer in scoring.scorers.items()
+                if weights is not None and _takes_weights(scorer or estimator.score)
+            }
+            return Routed(fit, score, {"groups": groups}, groups)
+
+        routed = process_routing(self.router, "fit", **self.params)
+        keys = [key for key, _ in self.router if key.startswith("estimator")]
+        fit, *others = (dict(routed[key]["fit"]) for key in keys)
+        if any(other.keys() != fit.keys() for other in others):
+            raise ValueError(
+                "The estimators request different metadata in `fit`. Make their set_fit_request "
+                "calls agree, or search them separately."
+            )
+        score = {metric: dict(routed[_scorer_key(metric)]["score"]) for metric in scoring.scorers}
+        split = dict(routed["splitter"]["split"])
+        return Routed(fit, score, split, split.get("groups", groups))
+
+    def data(self, routed: Routed) -> Data:
+        """Gather the rows with the parameters that have a value for each."""
+        rows = _checked_rows(self.X, self.y, routed)
+        if self.X_holdout is None and self.y_holdout is None:
+            return Data(rows, None)
+        if self.X_holdout is None or (self.y_holdout is None) != (self.y is None):
+            raise ValueError("Give `X_holdout` and `y_holdout` together, just as `X` and `y`.")
+        given = Rows.checked(self.X_holdout, self.y_holdout, ("X_holdout", "y_holdout"))
+        # A parameter with a value for each row of X says nothing of these rows.
+        score_params = {
+            metric: {key: value for key, value in params.items() if count_rows(value) != len(rows)}
+            for metric, params in rows.score_params.items()
+        }
+        return Data(rows, replace(given, score_params=score_params))
+
+
+def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
+    """Add the consumers of metadata: the estimators, the scorers and the splitter."""
+    families = list_families(settings.estimator, settings.param_grid)
+    fit_to = {to: MethodMapping().add(caller="fit", callee=to) for to in ("fit", "score", "split")}
+    fit_to["score"].add(caller="score", callee="score")
+    for position, family in enumerate(families):
+        key = f"estimator_{position}" if position else "estimator"
+        router.add(method_mapping=fit_to["fit"], **{key: family.estimator})
+    first = families[0].estimator
+    for metric, scorer in Scoring.checked(settings.scoring, first).public(first).items():
+        router.add(method_mapping=fit_to["score"], **{_scorer_key(metric): scorer})
+    return router.add(method_mapping=fit_to["split"], splitter=settings.cv)
+
+
+def route_score(
+    router: MetadataRouter | None, metric: str, params: dict[str, Any]
+) -> dict[str, Any]:
+    """Route the keyword arguments of ``score``."""
+    if router is not None:
+        return dict(process_routing(router, "score", **params)[_scorer_key(metric)]["score"])
+    if extra := set(params) - {"sample_weight"}:
         raise ValueError(
-            "The candidates mix classifiers and regressors. Search one kind at a time."
+            f"Passing {sorted(extra)} to `score` is only supported if "
+            "enable_metadata_routing=True, which you can set with sklearn.set_config."
         )
-    return next(iter(tasks & {"classifier", "regressor"}), None)
+    return params
 
 
-def checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
-    """Gather X and y with the parameters that have a value per row."""
+def _scorer_key(metric: str) -> str:
+    return "scorer" if metric == SINGLE else f"scorer_{metric}"
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if is_made_scorer(scorer) or "sample_weight" in signature(scorer).parameters:
+        return True
+    warn_of_ignored_weights(scorer)
+    return False
+
+
+def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
     rows, groups = Rows.checked(X, y), None
     for name, value in {"groups": routed.groups, **routed.fit}.items():
         per_row = name == "groups" or name.endswith("sample_weight")
@@ -39,31 +139,14 @@ def checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
     return replace(rows, fit_params=routed.fit, score_params=routed.score, groups=groups)
 
 
-def checked_holdout(X_holdout: Any, y_holdout: Any, y: Any) -> Rows | None:
-    """Gather the held-out rows, if the user gave any."""
-    if X_holdout is None and y_holdout is None:
-        return None
-    if X_holdout is None or (y_holdout is None) != (y is None):
-        raise ValueError("Give `X_holdout` and `y_holdout` together, just as `X` and `y`.")
-    return Rows.checked(X_holdout, y_holdout, ("X_holdout", "y_holdout"))
-
-
-def with_shared_params(given: Rows, rows: Rows) -> Rows:
-    """Score the user's held-out rows with the parameters that do not belong to rows of X."""
-    score_params = {
-        metric: {name: value for name, value in params.items() if count_rows(value) != len(rows)}
-        for metric, params in rows.score_params.items()
-    }
-    return replace(given, score_params=score_params)
-
-
-def check_rows_suit(rows: Rows, given: Rows | None, specimens: list[Any], task: str | None) -> None:
+def check_data_suits(data: Data, estimators: list[Any], task: str | None) -> None:
     """Refuse data that the candidates, or the hold-out, cannot work with."""
-    tags = [get_tags(specimen) for specimen in specimens]
+    rows, given = data.rows, data.given_holdout
+    tags = [get_tags(estimator) for estimator in estimators]
     if rows.y is None and task and all(tag.target_tags.required for tag in tags):
         raise ValueError(f"This {task} requires y to be passed, but the target y is None.")
     shape = getattr(rows.X, "shape", None)
-    trainable = not isinstance(specimens[0], FrozenEstimator)
+    trainable = not isinstance(estimators[0], FrozenEstimator)
     if trainable and not rows.is_square and all(tag.input_tags.pairwise for tag in tags):
         raise ValueError("X should be a square kernel matrix, as an array or a sparse matrix.")
     if given is None:
@@ -77,15 +160,4 @@ def check_rows_suit(rows: Rows, given: Rows | None, specimens: list[Any], task: 
         raise ValueError(
             f"X has shape {shape} and X_holdout {held_shape}. Give the same columns. In a "
             "Pipeline, X_holdout has not been through earlier steps unless in `transform_input`."
-        )
-
-
-def check_frozen(n_frozen: int, n_candidates: int, *, cv: Any, holdout_given: bool) -> None:
-    """Refuse frozen candidates where it is unclear which rows are new to them."""
-    if n_frozen == n_candidates and cv is not None:
-        raise ValueError("Frozen candidates are not trained, so `cv` has no use. Leave it out.")
-    if 0 < n_frozen < n_candidates and not holdout_given:
-        raise ValueError(
-            "Frozen and trainable candidates are mixed, so it is unclear which rows are new to all "
-            "of them. Pass those rows as `X_holdout` and `y_holdout`."
         )

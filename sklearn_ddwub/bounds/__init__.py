@@ -13,7 +13,7 @@ from ._classical import (
 )
 from ._counts import ddwub_counts, lower_bound, two_sided_interval
 from ._gaffke import gaffke_lower, gaffke_upper
-from ._gibbs import ddwub_gibbs, gamma_limit
+from ._gibbs import ddwub_as_published, ddwub_gibbs, gamma_limit
 from ._limits import (
     clopper_pearson_lower,
     clopper_pearson_upper,
@@ -23,8 +23,7 @@ from ._limits import (
     kl_upper,
 )
 from ._planning import planned_margin, required_holdout_size
-from ._prior import prior_from_losses
-from ._published import ddwub_as_published
+from ._prior import prior_from_losses, still_racing
 from ._replay import ReplayResult, ddwub_replay
 from ._replay_plan import ReplayDesign
 from ._shells import csdb, csdb_ddwub

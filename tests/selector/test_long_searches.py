@@ -170,7 +170,7 @@ def test_damaged_entries_are_recomputed(columns, tmp_path):
     log = tmp_path / "log"
     search = DDWUBSelector(Troubled(log=log), {"column": range(6)}, memory=tmp_path)
     bounds = search.fit(*columns).bounds_
-    truncated, emptied, altered, *_ = tmp_path.rglob("*.trial")
+    truncated, emptied, altered, *_ = tmp_path.rglob("*.result")
     truncated.write_bytes(truncated.read_bytes()[:200])
     emptied.write_bytes(b"")
     altered.write_bytes(altered.read_bytes().replace(b"score", b"scare"))

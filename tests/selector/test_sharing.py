@@ -1,5 +1,9 @@
 """Shared fits against the same candidates fitted one by one."""
 
+import copy
+import inspect
+
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -18,12 +22,14 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR
 
 from sklearn_ddwub import DDWUBSelector
-from sklearn_ddwub._search.candidates import list_candidates
-from sklearn_ddwub._search.rows import Rows
-from sklearn_ddwub._search.sharing import plan_jobs
-from sklearn_ddwub._search.tasks import plan_tasks
+from sklearn_ddwub._search import Rows, list_candidates
+from sklearn_ddwub._search.evaluation import Task
+from sklearn_ddwub._search.models import Fitted, fit_alone
+from sklearn_ddwub._search.parallel import balance
+from sklearn_ddwub._search.sharing import plan_sharing
+from sklearn_ddwub._search.sharing_rules import SHARING_RULES, SharingRule
 
-from .models import assert_same_results
+from .models import Column, assert_same_results
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -200,6 +206,43 @@ def test_prefix_is_applied_by_fit_transform():
     assert_as_if_separate(pipeline, {"model__alpha": [1, 10]}, X, y)
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_shared_fit_that_fails_is_replaced_by_separate_fits_and_recorded(fallbacks, n_jobs):
+    pipeline = Pipeline([("step", NeedsPipeline()), ("model", SVC())])
+    with joblib.parallel_config(backend="threading"):
+        assert_as_if_separate(pipeline, {"model__C": [1, 2, 3, 4]}, *data(0), n_jobs=n_jobs)
+    assert len(fallbacks) == 4
+    assert all("not inside a pipeline" in message for message in fallbacks)
+    fallbacks.clear()
+
+
+class NeedsPipeline(StandardScaler):
+    def fit_transform(self, X, y=None):
+        if not any(frame.filename.endswith("pipeline.py") for frame in inspect.stack(0)):
+            raise RuntimeError("not inside a pipeline")
+        return super().fit_transform(X, y)
+
+
+def test_a_new_rule_is_one_table_entry_and_a_broken_one_shows(monkeypatch, fallbacks, columns):
+    fits = []
+
+    def fit_once(configurations, sides):
+        fits.append(fit_alone(configurations[0].build(), sides).predictor)
+        for position, configuration in enumerate(configurations):
+            model = copy.copy(fits[-1]).set_params(**configuration.overrides)
+            yield position, Fitted.of(model, sides, 0.0)
+
+    monkeypatch.setitem(SHARING_RULES, Column, SharingRule(lambda values: ["column"], fit_once))
+    search = DDWUBSelector(Column(), {"column": range(6)})
+    shared = search.fit(*columns).cv_results_
+    assert (len(fits), fallbacks) == (1, [])
+
+    monkeypatch.setitem(SHARING_RULES, Column, SharingRule(lambda values: ["column"], None))
+    assert_same_results(search.fit(*columns).cv_results_, shared)
+    assert len(fallbacks) == 6
+    fallbacks.clear()
+
+
 class SizeAwareForest(ensemble.RandomForestClassifier):
     def fit(self, X, y):
         return super().fit(X[:: self.n_estimators], y[:: self.n_estimators])
@@ -244,14 +287,13 @@ def test_shared_work_is_done_once(monkeypatch):
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(1, 4), st.integers(1, 12), st.booleans())
-def test_tasks_cover_each_job_once_and_leave_no_worker_idle(
+def test_tasks_cover_each_candidate_once_and_leave_no_worker_idle(
     prefixes, sizes, splits, workers, finely
 ):
     pipeline = Pipeline([("pca", PCA()), ("forest", ensemble.RandomForestClassifier())])
     grid = {"pca__n_components": range(prefixes), "forest__n_estimators": range(1, sizes + 1)}
-    recipes = [candidate.recipe for candidate in list_candidates(pipeline, grid)]
-    jobs = plan_jobs(recipes, Rows([[0]], [0]))
-    tasks = plan_tasks(dict.fromkeys(range(splits), jobs), workers, finely=finely)
-    planned = sorted((split, job.candidate) for split, some in tasks for job in some)
-    assert planned == [(split, index) for split in range(splits) for index in range(len(jobs))]
+    candidates = plan_sharing(list_candidates(pipeline, grid), Rows([[0]], [0]))
+    tasks = balance([Task(split, candidates) for split in range(splits)], workers, finely=finely)
+    planned = sorted((split, each.index) for split, some in tasks for each in some)
+    assert planned == [(split, i) for split in range(splits) for i in range(len(candidates))]
     assert len(tasks) >= min(workers, len(planned))

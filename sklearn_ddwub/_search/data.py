@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import indexable
+from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
 
 Indices = NDArray[np.intp]
@@ -25,24 +24,14 @@ def count_rows(data: Any) -> int | None:
 
 def take_rows(data: Any, indices: Indices) -> Any:
     """Select rows by position."""
-    if isinstance(data, np.ndarray):
-        return (np.asarray(data) if isinstance(data, np.memmap) else data)[indices]
-    if hasattr(data, "tocsr"):
-        return data.tocsr()[indices]
-    if hasattr(data, "take"):  # pandas and Arrow
-        return data.take(indices)
-    if hasattr(data, "shape"):  # polars and tensors
-        return data[indices]
-    return [data[index] for index in indices.tolist()]
+    return _safe_indexing(data.tocsr() if hasattr(data, "tocsr") else data, indices)
 
 
 def take_columns(kernel: Any, indices: Indices) -> Any:
     """Select the columns of a precomputed kernel by position."""
-    if isinstance(kernel, pd.DataFrame):
-        return kernel.take(indices, axis=1)
-    if hasattr(kernel, "tocsr"):
-        return kernel.tocsr()[:, indices]
-    return np.asarray(kernel).take(indices, axis=1)
+    if isinstance(kernel, np.ndarray):
+        return kernel.take(indices, axis=1)  # indexing gives Fortran order, which SVMs must copy
+    return _safe_indexing(kernel.tocsr() if hasattr(kernel, "tocsr") else kernel, indices, axis=1)
 
 
 def copy_rows(data: Any) -> Any:
@@ -123,44 +112,48 @@ class Rows:
         return np.asarray(self.y).ravel()
 
 
-class Fold(NamedTuple):
+class TrainTest(NamedTuple):
     """Rows to fit on and rows to score on."""
 
     train: Rows
     test: Rows
 
-    def with_features(self, X_train: Any, X_test: Any) -> "Fold":
+    def with_features(self, X_train: Any, X_test: Any) -> "TrainTest":
         """Describe the same rows by other features."""
-        return Fold(replace(self.train, X=X_train), replace(self.test, X=X_test))
+        return TrainTest(replace(self.train, X=X_train), replace(self.test, X=X_test))
 
-    def kernel(self, columns: Indices) -> "Fold":
+    def kernel(self, columns: Indices) -> "TrainTest":
         """Keep the columns of a precomputed kernel that stand for the training rows."""
         return self.with_features(*(take_columns(rows.X, columns) for rows in self))
 
 
-class Split(NamedTuple):
-    """Positions of the training and the test rows; no test rows stands for ``X_holdout``."""
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions of the training and the test rows.
+
+    ``test`` is None where the test rows are ``X_holdout``. ``fold`` counts the splits of a
+    cross-validation from 0, and is None for the hold-out.
+    """
 
     train: Indices
     test: Indices | None
+    fold: int | None = None
 
 
 @dataclass(frozen=True)
 class Data:
-    """All that a worker needs to cut any fold. The last split is the hold-out."""
+    """The rows that were given as ``X``, and any that were given as ``X_holdout``."""
 
     rows: Rows
     given_holdout: Rows | None
-    splits: list[Split]
 
-    def test_rows(self, split: int) -> Rows:
+    def test_rows(self, split: Split) -> Rows:
         """Cut the rows that a split is scored on."""
-        test = self.splits[split].test
-        if test is not None:
-            return self.rows.take(test)
+        if split.test is not None:
+            return self.rows.take(split.test)
         assert self.given_holdout is not None
         return self.given_holdout
 
-    def fold(self, split: int) -> Fold:
+    def cut(self, split: Split) -> TrainTest:
         """Cut both sides of a split."""
-        return Fold(self.rows.take(self.splits[split].train), self.test_rows(split))
+        return TrainTest(self.rows.take(split.train), self.test_rows(split))

@@ -1,16 +1,71 @@
-"""Digests that change whenever a result could, to key stored work on."""
+"""Keep finished results on disk, under keys that change whenever a result could."""
 
 import dis
+import hashlib
+import pickle
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 from joblib.hashing import NumpyHasher
+
+from .candidates import Candidate
+from .models import PickledModel
+from .results import Result
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The results on one split, in a folder with a self-checking file for each candidate's key."""
+
+    folder: Path
+    keys: dict[int, str]
+
+    def save(self, candidate: Candidate, result: Result) -> None:
+        """Write a result whole or not at all, even if another search writes it too."""
+        # The held-out model is never refitted, since an unseeded one would come out differently.
+        model = result.model if result.fold is None else None
+        if callable(model):
+            model = PickledModel.of(model(), candidate.configuration)
+        content = pickle.dumps(replace(result, model=model))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / f"{uuid4().hex}.partial"
+        draft.write_bytes(hashlib.sha256(content).digest() + content)
+        draft.replace(self._path(candidate))
+
+    def load(self, candidate: Candidate, fold: int | None) -> Result | None:
+        """Read a result; None if it is missing or damaged."""
+        try:
+            stored = self._path(candidate).read_bytes()
+        except FileNotFoundError:
+            return None
+        content = memoryview(stored)[_CHECKSUM_SIZE:]
+        if hashlib.sha256(content).digest() != stored[:_CHECKSUM_SIZE]:
+            return None
+        result: Result = pickle.loads(content)
+        return replace(result, index=candidate.index, fold=fold, cached=True)
+
+    def _path(self, candidate: Candidate) -> Path:
+        return self.folder / f"{self.keys.get(candidate.index, candidate.index)}.result"
+
+
+def candidate_keys(candidates: list[Candidate]) -> Iterator[str]:
+    """Tell repeats of a candidate apart too: unseeded, they are different models."""
+    repeats: Counter[str] = Counter()
+    for candidate in candidates:
+        key = digest(candidate.configuration.build())
+        repeats[key] += 1
+        yield f"{key}-{repeats[key]}"
 
 
 def digest(value: Any) -> str:

@@ -1,0 +1,136 @@
+"""Cross-validate on the training rows, and pick the few finalists that meet the held-out rows.
+
+Nothing here is given a held-out result.
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from .._search import (
+    Evaluator,
+    Fitted,
+    Measure,
+    Progress,
+    Result,
+    Results,
+    Rows,
+    Search,
+    failure_reasons,
+    informative_splits,
+    raise_if_all_failed,
+)
+from ..bounds import Floats, prior_from_losses, still_racing
+from ..losses import Objective
+from .plan import Plan
+from .results import ask_refit, has_winner, response_of
+
+_BLOCKS_PER_FOLD = 256
+_FEWEST_TO_RACE_ON = 3
+
+
+def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Results]:
+    """Give the results on each fold. Under ``race``, later folds have fewer candidates."""
+    objective, settings, splits = plan.request.objective, plan.settings, plan.splits.folds
+    if objective and objective.is_row_mean:
+        evaluator = replace(
+            evaluator,
+            measure_on=partial(_block_losses_on, objective),
+            needs_measurement=plan.request.rule.needs_measurement,
+        )
+    folds: list[Results] = [{} for _ in splits]
+    running, n_left = list(range(len(plan.candidates))), len(splits)
+    with Progress("Cross-validating", len(running) * n_left, settings.verbose) as progress:
+        for batch in [[split] for split in splits] if settings.race else [splits]:
+            with closing(search.evaluate(running, batch, evaluator)) as results:
+                for result in results:
+                    assert result.fold is not None
+                    folds[result.fold][result.index] = result
+                    if settings.verbose:
+                        risk = cross_validated_risk(plan, folds, result.index)
+                        progress.report(result, plan.candidates[result.index].name, risk)
+            n_left -= len(batch)
+            if n_left and not informative_splits(folds):
+                continue
+            raise_if_all_failed(folds, running)
+            if n_left:
+                n_before, running = len(running), _race(plan, folds, running, n_left / len(splits))
+                progress.skip(n_left * (n_before - len(running)))
+    return folds
+
+
+def weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
+    """Give each candidate a weight, which is zero unless it is a finalist."""
+    weights = np.zeros(len(plan.candidates))
+    if not has_winner(plan, folds):
+        return weights
+    if callable(plan.settings.refit):
+        weights[ask_refit(plan, folds, {})] = 1
+        return weights
+    survivors = sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
+    losses = _fold_losses(plan, folds, survivors)
+    if plan.request.rule.needs_measurement:
+        weights[survivors] = prior_from_losses(losses, random_state=plan.request.seed)
+    else:  # The certified loss does not select, so the held-out rows have nothing to add.
+        weights[survivors[losses.mean(axis=0).argmin()]] = 1
+    return weights
+
+
+def cross_validated_risk(plan: Plan, folds: list[Results], index: int) -> float:
+    """Give a candidate's certified loss on the folds; infinite until it has met them all."""
+    objective, results = plan.request.objective, [fold.get(index) for fold in folds]
+    sound = [result for result in results if result and not result.failure]
+    if not (objective and sound and all(results)):
+        return inf
+    if not objective.is_row_mean:  # a score such as F1, whose loss is its distance from 1
+        return 1 - float(np.mean([each.score(plan.settings.deciding_metric) for each in sound]))
+    losses = [result.measurement for result in sound if result.measurement is not None]
+    return objective.risk_of_mean(float(np.concatenate(losses).mean())) if losses else inf
+
+
+def _block_losses_on(objective: Objective, rows: Rows) -> Measure:
+    """Measure a fold's losses summed in blocks of rows, so that memory does not grow with the data.
+
+    Every candidate gets the same blocks, which keeps comparisons paired. The sums are scaled so
+    that their mean is the fold's risk.
+    """
+    truth, groups = objective.prepare(rows.y), rows.group_codes
+
+    def block_losses(fitted: Fitted) -> Any:
+        losses = objective.row_losses(truth, groups=groups, **response_of(fitted, objective))
+        sums = np.bincount(np.arange(len(losses)) % _BLOCKS_PER_FOLD, weights=losses)
+        return sums * (len(sums) / len(losses))
+
+    return block_losses
+
+
+def _race(plan: Plan, folds: list[Results], running: list[int], remaining: float) -> list[int]:
+    """Give the candidates that go on, with a share `remaining` of the folds to come."""
+    failed = failure_reasons(folds)
+    survivors = [index for index in running if index not in failed]
+    losses = _fold_losses(plan, folds, survivors)
+    if not has_winner(plan, folds) or len(losses) < _FEWEST_TO_RACE_ON:
+        return survivors
+    return np.compress(still_racing(losses, remaining=remaining), survivors).tolist()
+
+
+def _fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:
+    """Stack blocks of losses; a score that is no mean over rows gives one row per fold."""
+
+    def losses_of(result: Result) -> Floats:
+        if result.measurement is None or not plan.request.rule.needs_measurement:
+            return np.array([-result.score(plan.settings.deciding_metric)])
+        return result.measurement
+
+    informative = informative_splits(folds)
+    losses = np.vstack([np.column_stack([losses_of(f[i]) for i in indices]) for f in informative])
+    losses = losses[np.isfinite(losses).any(axis=1)]  # a score can be undefined on a fold
+    if not losses.size:
+        return np.zeros((1, len(indices)))
+    # Like a NaN mean, one undefined score puts a candidate behind all the others.
+    finite = np.isfinite(losses)
+    return np.where(finite.all(axis=0), losses, losses[finite].max() + 1)

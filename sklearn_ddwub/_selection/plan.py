@@ -1,0 +1,179 @@
+"""Fix everything about a search before any candidate is fitted.
+
+The guarantee needs the loss, the candidates and the rule that picks the winner to be settled
+without the held-out rows. This is where they are settled.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from .._leaks import Findings, check_frozen_parts, check_pipelines, check_rows, check_splits
+from .._search import (
+    SINGLE,
+    Candidate,
+    Data,
+    Rows,
+    Scoring,
+    SplitPlanner,
+    Splits,
+    list_candidates,
+    one_of_each_structure,
+    take_rows,
+    usual_metric,
+)
+from ..certificate import HoldoutSample, Request, Rule, choose_rule
+from ..losses import Objective, choose_objective
+from .inputs import FitArguments, check_data_suits
+from .settings import Settings
+
+NO_WINNER = (
+    "With several metrics and refit=False no candidate is selected, so there is none to certify. "
+    "Set `refit` to the metric that decides."
+)
+_NO_LOSS = (
+    "There is no bounded loss to certify: the candidates are not classifiers or regressors, or y "
+    "is missing or is not labels or numbers. If they predict y, pass one as `loss`."
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search that is ready to run.
+
+    ``request`` says what is to be certified and by which rule the winner is picked. ``sample``
+    holds the held-out targets for the certificate, and ``findings`` what stands against one.
+    """
+
+    settings: Settings
+    candidates: list[Candidate]
+    scoring: Scoring
+    data: Data
+    splits: Splits
+    request: Request
+    sample: HoldoutSample
+    findings: Findings
+
+
+def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
+    """Check the settings and the data, and settle the search."""
+    settings.check()
+    candidates = list_candidates(settings.estimator, settings.param_grid)
+    estimators = one_of_each_structure(candidates)
+    scoring = Scoring.checked(settings.scoring, *estimators)
+    has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
+    task = _task_of(estimators)
+    routed = arguments.route(scoring, estimators[0])
+    data = arguments.data(routed)
+    check_data_suits(data, estimators, task)
+
+    seed, holdout_given = settings.draw_seed(), data.given_holdout is not None
+    splits = SplitPlanner(data.rows, routed.split, settings.holdout, holdout_given, seed).plan(
+        settings.cv,
+        only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
+        classifier=is_classifier(candidates[0].configuration.template),
+    )
+    held_out = data.test_rows(splits.holdout)
+
+    objective = _objective(settings, scoring, estimators, task, data.rows, splits)
+    objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
+    weighted = bool(held_out.score_params.get(scoring.key_of(settings.deciding_metric)))
+    rule = _rule(settings, objective, len(candidates), weighted=weighted, folds=bool(splits.folds))
+    request = Request.checked(
+        objective, rule, delta=settings.delta, bound=settings.bound, random_state=seed
+    )
+
+    findings = Findings()
+    check_pipelines(findings, holdout_given=holdout_given)
+    check_splits(findings, splits, data.rows.groups)
+    findings.objections += [NO_WINNER] * (not has_winner) + [_NO_LOSS] * (objective is None)
+    if not findings.objections:
+        check_rows(findings, data, splits)
+    check_frozen_parts(findings, estimators)
+    if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
+        findings.remarks.append("The fits were weighted, but the certified risk is unweighted.")
+    sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
+    return Plan(settings, candidates, scoring, data, splits, request, sample, findings)
+
+
+def _task_of(estimators: list[Any]) -> str | None:
+    """Tell whether the candidates are classifiers, regressors or neither."""
+    tasks = {get_tags(estimator).estimator_type for estimator in estimators}
+    if {"classifier", "regressor"} <= tasks:
+        raise ValueError(
+            "The candidates mix classifiers and regressors. Search one kind at a time."
+        )
+    return next(iter(tasks & {"classifier", "regressor"}), None)
+
+
+def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool) -> bool:
+    """Tell whether no candidate is to be trained; refuse if it is unclear which rows are new."""
+    frozen = {candidate.configuration.is_frozen for candidate in candidates}
+    if frozen == {True} and cv is not None:
+        raise ValueError("Frozen candidates are not trained, so `cv` has no use. Leave it out.")
+    if len(frozen) > 1 and not holdout_given:
+        raise ValueError(
+            "Frozen and trainable candidates are mixed, so it is unclear which rows are new to all "
+            "of them. Pass those rows as `X_holdout` and `y_holdout`."
+        )
+    return frozen == {True}
+
+
+def _objective(
+    settings: Settings,
+    scoring: Scoring,
+    estimators: list[Any],
+    task: str | None,
+    rows: Rows,
+    splits: Splits,
+) -> Objective | None:
+    """Choose the risk to certify, from the training targets alone."""
+    if rows.y is None:
+        return None
+    scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
+    if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own
+        scorer = scoring.public(estimators[0]).get(SINGLE)
+    train = splits.holdout.train
+    return choose_objective(
+        loss=settings.loss,
+        scorer=scorer,
+        task=task,
+        y_train=take_rows(rows.y, train) if len(train) else None,
+        classes=None if len(train) else getattr(estimators[0], "classes_", None),
+        grouped=rows.groups is not None,
+    )
+
+
+def _with_truth(
+    objective: Objective | None, y: Any, *, is_asked_for: bool
+) -> tuple[Objective | None, Any]:
+    """Read the held-out targets; if only the user's own score can, there is nothing to certify."""
+    try:
+        return objective, objective.prepare(y) if objective else None
+    except ValueError:
+        if is_asked_for or (objective and objective.is_the_score):
+            raise
+        return None, None
+
+
+def _rule(
+    settings: Settings,
+    objective: Objective | None,
+    n_candidates: int,
+    *,
+    weighted: bool,
+    folds: bool,
+) -> Rule:
+    if settings.prior is not None and objective is None:
+        raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
+    if settings.race and (not folds or callable(settings.refit)):
+        raise ValueError(
+            "race=True drops candidates between folds, so it needs a `cv` with several splits and "
+            "a `refit` that is not a callable."
+        )
+    by_score = not (objective and objective.is_the_score) or weighted or callable(settings.refit)
+    return choose_rule(
+        by_loss=not by_score, cross_validated=folds, prior=settings.prior, n_candidates=n_candidates
+    )

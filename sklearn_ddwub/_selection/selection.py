@@ -1,0 +1,202 @@
+"""Run a planned search, name its winner by the planned rule, and certify it."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from .._search import (
+    CERTIFIED_LOSS,
+    SINGLE,
+    Evaluator,
+    Measure,
+    Progress,
+    Result,
+    Results,
+    Rows,
+    Search,
+    Workers,
+    failure_reasons,
+    raise_if_all_failed,
+)
+from ..certificate import Caveats, Certificate, Request, Selection, issue
+from ..losses import Objective
+from .cross_validation import cross_validate, cross_validated_risk, weigh_finalists
+from .plan import NO_WINNER, Plan
+from .results import ask_refit, cv_results, has_winner, holdout_risk, is_multimetric, response_of
+
+_FOLDS_MAY_BE_WORSE_BY = 0.25
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a search ended. ``request`` is the plan's, with any finalists' weights in its rule."""
+
+    folds: list[Results]
+    holdout: Results
+    request: Request
+    best_index: int | None
+    best_estimator: Any
+
+
+def run_search(plan: Plan) -> Outcome:
+    """Cross-validate if there are folds, then let the held-out rows choose among the finalists."""
+    settings, request = plan.settings, plan.request
+    workers = Workers(
+        plan.data,
+        n_jobs=settings.n_jobs,
+        pre_dispatch=settings.pre_dispatch,
+        timeout=settings.timeout,
+        finely=bool(settings.verbose),
+    )
+    evaluator = Evaluator(
+        plan.scoring,
+        settings.deciding_metric,
+        train_scores=settings.return_train_score,
+        raise_errors=settings.error_score == "raise",
+    )
+    with TemporaryDirectory() as folder:
+        cache, scratch = settings.cache_folder(), Path(folder)
+        search = Search(plan.candidates, workers, memory=cache, scratch=scratch)
+        folds: list[Results] = []
+        finalists = list(range(len(plan.candidates)))
+        if plan.splits.folds:
+            folds = cross_validate(plan, search, evaluator)
+            weights = weigh_finalists(plan, folds)
+            finalists = np.flatnonzero(weights).tolist()
+            request = replace(request, rule=request.rule.with_finalists(weights))
+            # Finalists keep the scores of their folds; the held-out rows might lack a class.
+            no_scores = replace(plan.scoring, scorers={})
+            evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
+        if not finalists:
+            return Outcome(folds, {}, request, None, None)
+
+        evaluator = _for_holdout(evaluator, plan, request)
+        holdout = _evaluate_finalists(plan, search, evaluator, finalists)
+        if not has_winner(plan, folds or [holdout]):
+            return Outcome(folds, holdout, request, None, None)
+        best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
+        model = search.model(best) if settings.refit else None
+    return Outcome(folds, holdout, request, best, model)
+
+
+def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
+    """Add the measuring of the certified loss and the ranking, which both run in the workers."""
+    settings, by_loss = plan.settings, request.rule.needs_measurement
+    if request.objective:
+        evaluator = replace(
+            evaluator,
+            measure_on=partial(_measure_on, request.objective),
+            needs_measurement=by_loss or settings.loss is not None,
+        )
+    if callable(settings.refit) and not (by_loss or plan.splits.folds):
+        return replace(evaluator, keep="all")  # it chooses afterwards, and may choose any
+    rank = partial(_rank, request, settings.deciding_metric)
+    return replace(evaluator, rank=rank, keep="best" if settings.refit else "none")
+
+
+def _measure_on(objective: Objective, rows: Rows) -> Measure:
+    truth, groups = objective.prepare(rows.y), rows.group_codes
+    return lambda fitted: objective.measure(truth, groups=groups, **response_of(fitted, objective))
+
+
+def _rank(request: Request, metric: str | None, result: Result) -> float:
+    return request.rule.rank(result.index, result.measurement, result.score(metric), request.delta)
+
+
+def _evaluate_finalists(
+    plan: Plan, search: Search, evaluator: Evaluator, finalists: list[int]
+) -> Results:
+    holdout: Results = {}
+    with (
+        Progress("Fitting", len(finalists), plan.settings.verbose) as progress,
+        closing(search.evaluate(finalists, [plan.splits.holdout], evaluator)) as results,
+    ):
+        for result in results:
+            holdout[result.index] = result
+            if plan.settings.verbose:
+                progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
+    raise_if_all_failed([holdout], finalists, hint=True)
+    return holdout
+
+
+def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
+    """Find what stands against a guarantee and only showed during the search."""
+    if outcome.best_index is None:
+        return [NO_WINNER]
+    winner = outcome.holdout[outcome.best_index]
+    if reason := winner.scoring_errors.get(CERTIFIED_LOSS):
+        return [
+            f"The selected model's loss could not be measured ({reason}). Pass a `loss` that suits "
+            "its predictions."
+        ]
+    if plan.splits.cuts_across_folds:
+        # Folds train on fewer rows, so they may be somewhat worse, but not by this much.
+        limit = winner.measurement.upper_limit(0.01)
+        on_folds = cross_validated_risk(plan, outcome.folds, outcome.best_index)
+        if limit + _FOLDS_MAY_BE_WORSE_BY * abs(limit) < on_folds < inf:
+            return [
+                f"The selected model's loss is {on_folds:.3g} on the given folds but "
+                f"{winner.measurement.risk:.3g} on rows held out at random, so the folds seem to "
+                "keep related rows together. Pass `groups` to fit, or `X_holdout`."
+            ]
+    return []
+
+
+def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
+    """Bound the winner's risk. Every candidate that was shown the held-out rows counts."""
+    assert outcome.best_index is not None
+    measurements, unknown = {}, []
+    for index, result in sorted(outcome.holdout.items()):
+        if result.measurement and not result.failure:
+            measurements[index] = result.measurement
+        elif not (result.failure and result.failure.before_test_rows):
+            unknown.append(index)
+    finalists_or_failed = outcome.holdout.keys() | failure_reasons(outcome.folds).keys()
+    selection = Selection(
+        names=[candidate.name for candidate in plan.candidates],
+        measurements=measurements,
+        best_index=outcome.best_index,
+        unknown=unknown,
+        set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
+    )
+    caveats = Caveats(plan.findings.assumptions, plan.findings.approximate, plan.findings.remarks)
+    return issue(outcome.request, plan.sample, selection, caveats)
+
+
+def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
+    """List the attributes that ``GridSearchCV`` would have, and those of the hold-out."""
+    train, test, refit = plan.splits.holdout.train, plan.splits.holdout.test, plan.settings.refit
+    scorers = plan.scoring.public(plan.candidates[0].configuration.build())
+    multimetric = is_multimetric(plan, outcome.folds or [outcome.holdout])
+    attributes = {
+        "cv_results_": (columns := cv_results(plan, outcome.folds, outcome.holdout)),
+        "n_splits_": len(outcome.folds) or 1,
+        "multimetric_": multimetric,
+        "scorer_": scorers if plan.scoring.several else scorers[SINGLE],
+        "train_indices_": np.sort(train),
+        "holdout_indices_": train[:0] if test is None else np.sort(test),
+        "_kernel_columns": None,
+    }
+    if (best := outcome.best_index) is None:
+        return attributes
+    result = outcome.holdout[best]
+    attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}
+    if result.measurement:
+        attributes["empirical_risk_"] = result.measurement.risk
+    if not callable(refit):
+        attributes["best_score_"] = columns[f"mean_test_{refit if multimetric else SINGLE}"][best]
+    if not refit:
+        return attributes
+    model, rows = outcome.best_estimator, plan.data.rows
+    attributes |= {"best_estimator_": model, "refit_time_": result.fit_time}
+    if rows.is_square and len(train) and get_tags(model).input_tags.pairwise:
+        return attributes | {"_kernel_columns": train, "n_features_in_": len(rows)}
+    inputs = ("n_features_in_", "feature_names_in_")
+    return attributes | {name: getattr(model, name) for name in inputs if hasattr(model, name)}

@@ -1,0 +1,127 @@
+"""The selector's parameters as one typed object, and the checks that each can take on its own."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Memory
+from sklearn.utils import check_random_state
+
+from .._search import check_can_time_out
+from ..losses import Loss
+
+_MAX_SEED = 2**32
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters of ``DDWUBSelector``, which documents them."""
+
+    estimator: Any
+    param_grid: Any
+    scoring: Any
+    n_jobs: int | None
+    refit: bool | str | Callable[[dict[str, Any]], int]
+    cv: Any
+    verbose: int
+    pre_dispatch: int | str
+    error_score: float | str
+    return_train_score: bool
+    holdout: float
+    delta: float
+    bound: str
+    loss: Loss | None
+    prior: Any
+    race: bool
+    memory: str | os.PathLike[str] | Memory | None
+    timeout: float | None
+    random_state: int | np.random.RandomState | None
+
+    def check(self) -> None:
+        """Refuse a setting that is wrong whatever the others and the data are."""
+        for name, (expected, is_valid) in _EXPECTED.items():
+            if not is_valid(value := getattr(self, name)):
+                raise ValueError(f"`{name}` must be {expected}; got {value!r}.")
+        if self.timeout:
+            check_can_time_out()
+
+    @property
+    def deciding_metric(self) -> str | None:
+        """The metric that `refit` names, if it names one."""
+        return self.refit if isinstance(self.refit, str) else None
+
+    def selects_among(self, metrics: list[str]) -> bool:
+        """Tell whether a winner is wanted under several metrics; refuse if none is to decide."""
+        if self.refit and not callable(self.refit) and self.refit not in metrics:
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+                f"callable to refit, or to False. The keys are {metrics}; got {self.refit!r}."
+            )
+        return bool(self.refit)
+
+    def draw_seed(self) -> int:
+        """Turn `random_state` into an integer, which a certificate can record."""
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(_MAX_SEED, dtype=np.int64))
+
+    def cache_folder(self) -> Path | None:
+        """Create the folder for finished work, so that a bad path shows at once."""
+        location = self.memory.location if isinstance(self.memory, Memory) else self.memory
+        if location is None:
+            return None
+        folder = Path(location).expanduser().resolve() / "sklearn_ddwub"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def _is_number(value: Any, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not _is_flag(value)
+
+
+_EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "holdout": (
+        "a share between 0 and 1, or a whole number of rows",
+        lambda v: v >= 1 if _is_number(v, Integral) else _is_number(v) and 0 < v < 1,
+    ),
+    "n_jobs": (
+        "None or a non-zero integer",
+        lambda v: v is None or (_is_number(v, Integral) and v),
+    ),
+    "refit": (
+        "True, False, a metric's name or a callable",
+        lambda v: _is_flag(v) or isinstance(v, str) or callable(v),
+    ),
+    "verbose": (
+        "an integer from 0 up",
+        lambda v: isinstance(v, Integral | np.bool_) and int(v) >= 0,
+    ),
+    "pre_dispatch": ("an integer or a string", lambda v: isinstance(v, Integral | str)),
+    "error_score": ("a number or 'raise'", lambda v: _is_number(v) or v == "raise"),
+    "return_train_score": ("True or False", _is_flag),
+    "race": ("True or False", _is_flag),
+    "memory": (
+        "None, a folder or a joblib.Memory",
+        lambda v: isinstance(v, str | os.PathLike | Memory | None),
+    ),
+    "timeout": (
+        "None or a positive number of seconds",
+        lambda v: v is None or (_is_number(v) and 0 < v < inf),
+    ),
+    "random_state": (
+        "an integer from 0 to 2**32 - 1, a RandomState or None",
+        lambda v: (
+            isinstance(v, np.random.RandomState | None)
+            or (_is_number(v, Integral) and 0 <= v < _MAX_SEED)
+        ),
+    ),
+}
