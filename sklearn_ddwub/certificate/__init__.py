@@ -1,9 +1,9 @@
 """Certificates: a selected model's bounds, with their evidence and their reports."""
 
 from ._certificate import Certificate
-from ._certify import certify, certify_counts
+from ._certify import certify, certify_counts, certify_predictions
 from ._issue import Caveats, HoldoutSample, Request, Selection, issue
-from ._predictions import certify_predictions
+from ._report import UP, confidence, shown
 from ._rules import BestScore, LeastLoss, Preselected, Prior, Rule, choose_rule
 
 __all__ = ["Certificate", "certify", "certify_counts", "certify_predictions"]

@@ -2,22 +2,29 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from numbers import Real
+from typing import Any, Self
 
 import pandas as pd
 
-from . import _formats, _storage
-from ._excess import excess_risk_bound
-from ._methods import lower_bound, simultaneous_intervals, upper_bound
-from ._record import Record, compute_numbers
-from ._request import checked_delta
-from ._summary import claim, summarise
+from ..bounds import check_delta
+from . import _report, _storage
+from ._evidence import Evidence
+from ._methods import (
+    LOWER,
+    Method,
+    compute_numbers,
+    excess_risk_bound,
+    simultaneous_intervals,
+    stored_methods,
+)
+from ._report import claim, summarise
 
 _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Certificate(Record):
+class Certificate:
     """A bound on the true risk of a selected model, with the evidence for it.
 
     Get one from ``DDWUBSelector.certificate_``, :func:`certify`, :func:`certify_counts`,
@@ -45,6 +52,8 @@ class Certificate(Record):
         Every candidate's name.
     constant_risk : float or None
         The held-out risk of the best constant prediction, where that is known.
+    scope : tuple of str
+        Phrases that narrow what the claim is about.
     assumptions : tuple of str
         What must be true for the bound to hold.
     approximate : tuple of str
@@ -53,6 +62,8 @@ class Certificate(Record):
         What the library, and the author, want a reader to know.
     fingerprint : str or None
         A digest of the held-out rows, or of their labels or losses where only those were given.
+    constructions : tuple of (str, str)
+        The construction behind each bound, with its version.
     evidence : object
         What :meth:`verify` recomputes the numbers from.
 
@@ -65,6 +76,88 @@ class Certificate(Record):
     >>> Certificate.from_json(certificate.to_json()).verify() == certificate
     True
     """
+
+    # Computed from the evidence.
+    risk_upper_bound: float
+    risk_lower_bound: float
+    empirical_risk: float
+    effective_candidates: float
+    compared: tuple[tuple[str, float], ...]
+
+    # What was asked for.
+    evidence: Evidence
+    delta: float
+    bound: str
+    constructions: tuple[tuple[str, str], ...]
+
+    # What the numbers are about.
+    loss: str
+    is_rate: bool
+    n_samples: int
+    names: tuple[str, ...]
+    scored: tuple[int, ...]
+    metric: str | None = None
+    grouped: bool = False
+    weighted: bool = False
+    score: str | None = None
+    score_offset: float = 1.0
+    other_score: str | None = None
+    constant_risk: float | None = None
+    scope: tuple[str, ...] = ()
+
+    # What a reader needs in order to trust them.
+    assumptions: tuple[str, ...] = ()
+    approximate: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    fingerprint: str | None = None
+    versions: tuple[tuple[str, str], ...] = ()
+
+    def __post_init__(self) -> None:
+        measurements, is_row_mean = self.evidence.measurements, self.metric is None
+        if len(self.scored) != len(measurements) or not set(self.scored) <= {
+            *range(len(self.names))
+        }:
+            raise ValueError("The names do not match the scored candidates.")
+        if not all(each.fits(self.n_samples, is_row_mean=is_row_mean) for each in measurements):
+            raise ValueError("n_samples does not agree with the evidence.")
+        # A score is 1 less a rate or a metric's risk, or else the negative of a mean loss.
+        offsets = (1,) if self.metric or not self.score else (0, 1) if self.is_rate else (0,)
+        if self.score_offset not in offsets:
+            raise ValueError("score_offset does not agree with the score.")
+        if self.bound == LOWER or not {self.bound, LOWER} <= self._methods.keys():
+            raise ValueError(f"bound must be one whose construction is named; got {self.bound!r}.")
+        checked_delta(self.delta)
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """Every upper bound that applies, by name; only `bound` is the guarantee."""
+        return dict(self.compared)
+
+    @property
+    def best_index(self) -> int:
+        """The selected candidate's position in `names`."""
+        return self.scored[self.evidence.winner]
+
+    @property
+    def best_name(self) -> str:
+        """The selected candidate's name."""
+        return self.names[self.best_index]
+
+    @property
+    def n_candidates(self) -> int:
+        """The number of candidates, without those that failed before the held-out rows."""
+        return self.evidence.n_candidates
+
+    @property
+    def score_lower_bound(self) -> float | None:
+        """The guarantee in the score's units, or None unless exactly that score is certified."""
+        return None if self.score is None else self.score_offset - self.risk_upper_bound
+
+    @property
+    def method(self) -> str:
+        """How the upper bound was computed, in a phrase."""
+        return self._methods[self.bound].description
 
     @property
     def claim(self) -> str:
@@ -96,7 +189,8 @@ class Certificate(Record):
         0.064
         """
         delta = checked_delta(delta)
-        return replace(self, delta=delta, **compute_numbers(self.evidence, delta, self.bound))
+        numbers = compute_numbers(self.evidence, self._methods, delta, self.bound)
+        return replace(self, delta=delta, **numbers)
 
     def with_note(self, note: str) -> Self:
         """Add a note from the author, which every report shows.
@@ -136,7 +230,10 @@ class Certificate(Record):
         [0.041, 0.062]
         """
         half = self._level(delta) / 2
-        return lower_bound(self.evidence, half), upper_bound(self.bound, self.evidence, half)
+        lower, upper = (
+            self._methods[end].compute(self.evidence, half) for end in (LOWER, self.bound)
+        )
+        return lower.value, upper.value
 
     def excess_risk_bound(
         self, delta: float | None = None, *, finalists_only: bool = False
@@ -166,7 +263,8 @@ class Certificate(Record):
         >>> round(certificate.excess_risk_bound(), 3)
         0.021
         """
-        return excess_risk_bound(self.evidence, self.bound, self._level(delta), finalists_only)
+        upper = self._methods[self.bound]
+        return excess_risk_bound(self.evidence, upper, self._level(delta), finalists_only)
 
     def ranking(self) -> pd.DataFrame:
         """Rank the candidates that were scored on the held-out rows.
@@ -202,10 +300,9 @@ class Certificate(Record):
     def verify(self) -> Self:
         """Recompute the bounds, the empirical risk and `effective_candidates` from the evidence.
 
-        This finds damage to those numbers. It cannot check what the evidence does not determine:
-        names and other text, `constant_risk`, or a raised `n_samples` of a precision, recall, F1
-        or Jaccard index, which no bound uses. Nor is it a signature: it cannot tell whether the
-        evidence is genuine, or whether the assumptions hold.
+        Each bound is recomputed by the construction, and the version of it, that the certificate
+        names. This is not a signature: it cannot tell whether the evidence is genuine, or whether
+        the assumptions hold.
 
         Returns
         -------
@@ -217,7 +314,7 @@ class Certificate(Record):
         ValueError
             If a number differs by more than 1e-9 of the loss's range.
         """
-        self.evidence.check_totals()
+        self.evidence.check_rows()
         fresh = self.with_delta(self.delta)
         selected = self.evidence.selected
         scale = selected.in_units(1.0) - selected.in_units(0.0)
@@ -259,7 +356,7 @@ class Certificate(Record):
         ValueError
             If the text is damaged, or of a newer format.
         """
-        return cls(**_storage.load(text))
+        return _storage.load(text, cls)
 
     def to_markdown(self, *, heading_level: int = 2) -> str:
         """Write a section for a model card.
@@ -283,7 +380,7 @@ class Certificate(Record):
         """
         if heading_level not in range(1, 7):
             raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")
-        return _formats.as_markdown(summarise(self), heading_level)
+        return _report.as_markdown(summarise(self), heading_level)
 
     def to_frame(self) -> pd.DataFrame:
         """Lay the report out as a table.
@@ -294,13 +391,17 @@ class Certificate(Record):
             Indexed by section and item. The column ``value`` has the report's text, and ``number``
             the unrounded number where there is one.
         """
-        return _formats.as_frame(summarise(self))
+        return _report.as_frame(summarise(self))
 
     def __repr__(self) -> str:
-        return _formats.as_text(summarise(self))
+        return _report.as_text(summarise(self))
 
     def _repr_html_(self) -> str:
-        return _formats.as_html(summarise(self))
+        return _report.as_html(summarise(self))
+
+    @property
+    def _methods(self) -> dict[str, Method]:
+        return stored_methods(self.constructions, self.evidence.setting)
 
     def _level(self, delta: float | None) -> float:
         return self.delta if delta is None else checked_delta(delta)
@@ -309,3 +410,10 @@ class Certificate(Record):
         names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
         compared = {f"bounds[{name!r}]": value for name, value in self.compared}
         return {name: getattr(self, name) for name in names} | compared
+
+
+def checked_delta(delta: Any) -> float:
+    """Return `delta` as a float strictly between 0 and 1."""
+    if not isinstance(delta, Real):
+        raise TypeError(f"delta must be a number between 0 and 1 (0.05 for 95%); got {delta!r}.")
+    return check_delta(float(delta))

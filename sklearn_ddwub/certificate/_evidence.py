@@ -1,25 +1,32 @@
 """Everything that a certificate's numbers are computed from."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..bounds import ReplayDesign
-from ..losses._base import Kind
-from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
-from ._rules import RULES
+from ..losses import Kind, Measurement
+from ._rules import LeastLoss, Rule
 
-SelectionRule = str
 
-_MEASUREMENTS = {
-    "rows": ErrorCount,
-    "counts": ErrorCount,
-    "means": MeanLoss,
-    "scores": (ClassRatios, MisrankedPairs),
-}
+class Setting(NamedTuple):
+    """What decides which bounds apply. The held-out results are no part of it."""
+
+    kind: Kind
+    rule: Rule
+    has_rivals: bool = True
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether each measurement has a `total` loss over `n_samples` rows."""
+        return self.kind != "scores"
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it is known which candidates got each row wrong."""
+        return self.kind == "rows"
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,13 @@ class Evidence:
     kind : {"rows", "counts", "means", "scores"}
         The declared kind of loss.
     measurements : tuple of Measurement
-        Of the candidates scored on the held-out rows, in the order fixed beforehand.
+        Of the candidates scored on the held-out rows, in the order that they were given.
     winner : int
         The selected candidate's position in `measurements`.
-    rule : {"least-loss", "other", "prior", "preselected"}
-        The selection rule.
+    rule : Rule
+        What picked it.
     weight : float
-        The winner's share of the prior, under that rule.
+        Its share of the prior, if the rule has one.
     n_unknown : int
         Number of rivals whose held-out losses are unknown.
     n_set_aside : int
@@ -51,7 +58,7 @@ class Evidence:
     kind: Kind
     measurements: tuple[Measurement, ...] = field(repr=False)
     winner: int
-    rule: SelectionRule = "least-loss"
+    rule: Rule
     weight: float = 1.0
     n_unknown: int = 0
     n_set_aside: int = 0
@@ -60,16 +67,16 @@ class Evidence:
     design: ReplayDesign = field(default_factory=ReplayDesign)
 
     def __post_init__(self) -> None:
-        if self.rule not in tuple(RULES):
-            raise ValueError(f"rule must be one of {tuple(RULES)}; got {self.rule!r}.")
         if not 0 <= self.winner < len(self.measurements):
             raise ValueError("The selected candidate is not among the scored ones.")
-        if not isinstance(self.selected, _MEASUREMENTS.get(self.kind, ())):  # type: ignore[arg-type]
+        if any(self.kind not in measurement.kinds for measurement in self.measurements):
             raise ValueError(f"The measurements are not of the kind {self.kind!r}.")
-        if not 0 <= self.weight <= 1 or min(self.n_unknown, self.n_set_aside) < 0:
-            raise ValueError("The prior weight or a number of candidates is out of range.")
-        if self.rule == "least-loss" and self.selected.risk > self.least.risk:
+        if self.rule == LeastLoss() and self.selected.risk > self.least.risk:
             raise ValueError("The rule is the least loss, but the selected candidate has more.")
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.kind, self.rule, self.n_finalists > 1)
 
     @property
     def selected(self) -> Measurement:
@@ -92,24 +99,16 @@ class Evidence:
     @property
     def share(self) -> float:
         """The winner's share of delta in the tightest union bound that the rule allows."""
-        return RULES[self.rule].share(self.weight, self.n_finalists)
+        return self.rule.share(self.weight, self.n_finalists)
 
-    def check_totals(self) -> None:
-        """Refuse totals that the losses kept beside them contradict."""
-        measurements: Any = self.measurements
-        selected = measurements[self.winner]
-        if self.kind == "scores":
-            return
-        if any(measurement.n_samples != selected.n_samples for measurement in measurements):
-            raise ValueError("The candidates were scored on different numbers of rows.")
-        if self.kind == "rows":
-            wrong, totals = self.wrong(), [measurement.total for measurement in measurements]
-            if len(wrong) != selected.n_samples or wrong.sum(axis=0).tolist() != totals:
+    def check_rows(self) -> None:
+        """Refuse error counts that the rows kept beside them contradict."""
+        if self.setting.has_rows:
+            measurements: Any = self.measurements
+            wrong = self.wrong()
+            found = [(total, len(wrong)) for total in wrong.sum(axis=0).tolist()]
+            if found != [(each.total, each.n_samples) for each in measurements]:
                 raise ValueError("The error counts do not agree with the stored losses.")
-        if self.kind == "means" and selected.limit == "gaffke":
-            rounded = selected.rounded_losses().sum()
-            if not math.isclose(rounded, selected.total, rel_tol=1e-3, abs_tol=1e-3):
-                raise ValueError("The total loss does not agree with the stored losses.")
 
     def wrong(self) -> NDArray[np.bool_]:
         """Return the 0/1 losses, rows by scored candidates."""

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
-from ..losses._arrays import Array, dense
+from ..losses import Array, dense
 from ._evidence import pack_rows
 
 _CELLS_PER_BLOCK = 2**20

@@ -9,16 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..bounds._checks import check_seed
-from ..losses._arrays import Array
-from ..losses._measurements import Measurement
-from ..losses._objective import Objective
-from ._certificate import Certificate
-from ._evidence import Evidence, pack_rows
-from ._methods import construction
-from ._record import compute_numbers
-from ._request import check_bound, checked_delta
-from ._rules import Rule
+from ..bounds import check_seed
+from ..losses import Array, Kind, Measurement, Objective
+from ._certificate import Certificate, checked_delta
+from ._evidence import Evidence, Setting, pack_rows
+from ._methods import check_bound, choose_methods, compute_numbers
+from ._rules import RULES, Rule
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Request:
     ) -> Self:
         """Refuse a certificate that could not be issued."""
         delta = checked_delta(delta)
-        check_bound(bound, objective.kind if objective else None, rule.name)
+        check_bound(bound, Setting(objective.kind, rule) if objective else None)
         return cls(objective, rule, delta, str(bound), check_seed(random_state))
 
 
@@ -71,11 +67,15 @@ class Selection:
 
 @dataclass
 class Caveats:
-    """What a certificate must say of how its rows were obtained."""
+    """What a certificate must say of how its rows were obtained.
+
+    `scope` holds phrases that narrow the claim, such as "per distinct row".
+    """
 
     assumptions: list[str] = field(default_factory=list)
     approximate: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    scope: list[str] = field(default_factory=list)
 
 
 def issue(
@@ -86,107 +86,91 @@ def issue(
     if objective is None:
         raise ValueError("There is no bounded loss to certify.")
     caveats = caveats or Caveats()
-    scored = sorted(map(int, selection.measurements))
-    measurements = [selection.measurements[index] for index in scored]
-    winner = scored.index(selection.best_index)
-    evidence = Evidence(
-        objective.kind,
-        keep_winner(measurements, winner, objective.kind),
-        winner,
-        request.rule.name,
-        request.rule.weight(selection.best_index, [*scored, *selection.unknown]),
-        n_unknown=len(selection.unknown),
-        n_set_aside=len(selection.set_aside),
-        rows=_stack_rows(measurements) if objective.kind == "rows" else b"",
-        random_state=request.seed,
-    )
+    selected = selection.measurements[selection.best_index]
     score = None if sample.weighted else objective.certified_score(truth)
-    is_defined = evidence.selected.is_defined
-    return issue_from_evidence(
-        evidence,
-        delta=request.delta,
-        bound=request.bound,
+    return issue_described(
+        request,
+        objective.kind,
+        selection,
         loss=objective.criterion.name,
         metric=objective.metric(truth),
         is_rate=objective.criterion.is_rate,
         n_samples=len(truth) if groups is None else int(groups.max()) + 1,
-        names=tuple(map(str, selection.names)),
-        scored=tuple(scored),
         grouped=objective.grouped,
         weighted=bool(sample.weighted),
         score=score.name if score else None,
         score_offset=score.offset if score else 1.0,
         other_score=objective.other_score,
-        constant_risk=objective.constant_risk(truth, groups) if is_defined else None,
+        constant_risk=objective.constant_risk(truth, groups) if selected.is_defined else None,
         assumptions=(*objective.assumptions(truth), *caveats.assumptions),
         approximate=tuple(caveats.approximate),
-        remarks=(
-            *objective.remarks(truth, measurements[winner]),
-            *_unknown_remark(evidence, request.bound),
-            *caveats.remarks,
-        ),
+        scope=tuple(caveats.scope),
+        remarks=(*objective.remarks(truth, selected), *caveats.remarks),
         fingerprint=sample.fingerprint,
     )
 
 
-def issue_from_evidence(
-    evidence: Evidence,
+def issue_described(
+    request: Request,
+    kind: Kind,
+    selection: Selection,
     *,
-    delta: float,
-    bound: str,
+    rows: bytes | None = None,
     grouped: bool = False,
     assumptions: tuple[str, ...] = (),
+    remarks: tuple[str, ...] = (),
     **description: Any,
 ) -> Certificate:
-    """Compute the numbers, and add what every certificate says."""
-    delta = checked_delta(delta)
-    check_bound(bound, evidence.kind, evidence.rule)
-    units = "groups" if grouped else "rows"
-    fixed = (
-        "The candidates, the prior" if evidence.rule == "prior" else "The candidates, their order"
+    """Compute the numbers, and add what every certificate says to its other fields.
+
+    `rows` are the packed 0/1 losses, if the measurements do not hold them.
+    """
+    rule, best = request.rule, selection.best_index
+    scored = dict(sorted((int(index), each) for index, each in selection.measurements.items()))
+    if rows is None:
+        rows = _stack_rows(list(scored.values())) if Setting(kind, rule).has_rows else b""
+    evidence = Evidence(
+        kind,
+        tuple(each.as_winner() if j == best else each.as_rival() for j, each in scored.items()),
+        list(scored).index(best),
+        RULES[rule.name],
+        rule.weight(best, [*scored, *selection.unknown]),
+        n_unknown=len(selection.unknown),
+        n_set_aside=len(selection.set_aside),
+        rows=rows,
+        random_state=request.seed,
     )
+    methods = choose_methods(evidence.setting)
+    if evidence.n_unknown:
+        remarks += (
+            f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, "
+            f"which widens the bounds.{methods[request.bound].if_unknown}",
+        )
+    units = "groups" if grouped else "rows"
     return Certificate(
-        **compute_numbers(evidence, delta, bound),
+        **compute_numbers(evidence, methods, request.delta, request.bound),
         evidence=evidence,
-        delta=delta,
-        bound=str(bound),
+        delta=request.delta,
+        bound=request.bound,
+        constructions=tuple((name, method.key) for name, method in methods.items()),
+        names=tuple(map(str, selection.names)),
+        scored=tuple(scored),
         grouped=grouped,
         assumptions=(
             f"The held-out {units} and future ones are independent draws from one distribution.",
-            f"{fixed} and the method were fixed without looking at the held-out {units}.",
+            f"The candidates, {rule.rests_on} and the method were fixed without looking at the "
+            f"held-out {units}.",
             *assumptions,
         ),
+        remarks=remarks,
         versions=_versions(),
         **description,
-    )
-
-
-def keep_winner(measurements: Sequence[Measurement], winner: int, kind: str) -> tuple[Any, ...]:
-    """Return the measurements without the bulk that only the winner's limit, or no limit, needs."""
-    return tuple(
-        measurement if position == winner and kind == "means" else measurement.as_rival()
-        for position, measurement in enumerate(measurements)
     )
 
 
 def _stack_rows(measurements: Sequence[Any]) -> bytes:
     packed = np.array([np.frombuffer(each.rows, dtype=np.uint8) for each in measurements])
     return pack_rows(np.unpackbits(packed.T, axis=0, count=measurements[0].n_samples))
-
-
-def _unknown_remark(evidence: Evidence, bound: str) -> tuple[str, ...]:
-    if not evidence.n_unknown:
-        return ()
-    remark = (
-        f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, which "
-        "widens the bounds."
-    )
-    if construction(bound, evidence) == "ddwub-counts":
-        remark += (
-            " This method is then left with a fortieth of Bonferroni's level, so its bound can be "
-            "above even the simple union bound, ub."
-        )
-    return (remark,)
 
 
 @cache

@@ -1,109 +1,245 @@
-"""Which bound applies to which evidence, and its value there.
+"""The bounds that a certificate can hold: when each applies, and its value on the evidence.
 
-What applies is decided by the declared kind of loss and selection rule, never by the held-out
-results. A rival whose losses turn out to be unknown widens a bound; it does not switch it.
+What applies is decided by the `Setting`, never by the held-out results. A rival whose losses turn
+out to be unknown widens a bound; it does not switch it.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import bounds
-from ..losses._base import Kind
-from ..losses._measurements import MeanLoss
-from ._evidence import Evidence, SelectionRule
+from ._evidence import Evidence, Setting
+from ._rules import LeastLoss, Prior
 
-BOUNDS = ("ddwub", "ddwub-counts", "ddwub-gibbs", "ub", "bonferroni", "csdb", "csdb-ddwub")
-
-_FROM_TOTALS: dict[str, Callable[..., bounds.SelectionBound]] = {
-    "ddwub-counts": bounds.ddwub_counts,
-    "ddwub-gibbs": bounds.ddwub_gibbs,
-    "csdb": bounds.csdb,
-    "csdb-ddwub": bounds.csdb_ddwub,
-}
-_DESCRIPTIONS = {
-    "replay": "each candidate weighted by its chance of winning, estimated from replays",
-    "single": "the limit for one model, which the held-out rows did not choose",
-    "weighted": "the union bound, weighted by the prior",
-    "finalists": "the union bound over the candidates that met the held-out rows",
-    "ddwub-counts": "a union bound that spends delta on the candidates that can win",
-    "ddwub-gibbs": "the union bound with Oneto and Ridella's weights",
-    "ub": "the simple union bound, with half of delta kept for lower limits",
-    "bonferroni": "delta split evenly among the candidates",
-    "csdb": "the computable shell decomposition bound",
-    "csdb-ddwub": "the shell decomposition bound with weighted shells",
-}
+# The name under which a certificate lists its lower bound's construction.
+LOWER = "lower"
 
 
-@dataclass(frozen=True)
-class UpperBound:
+class Bound(NamedTuple):
     """A bound in the loss's own units, and the number of candidates that it pays for."""
 
     value: float
-    effective_candidates: float
+    effective_candidates: float = 1.0
 
 
-def obstacle(bound: str, kind: Kind, rule: SelectionRule) -> str | None:
-    """Return why `bound` does not apply, or None if it does."""
-    if bound in _FROM_TOTALS and kind == "scores":
-        return "it needs a mean of per-row losses, which this score is not"
-    if bound in ("ddwub-counts", "ddwub-gibbs") and rule != "least-loss":
-        return "it needs the winner to be the candidate with the least held-out loss"
-    return None
+class Need(NamedTuple):
+    """A condition for a method, and the words that follow "it needs" when it is not met."""
+
+    is_met: Callable[[Setting], bool]
+    text: str
 
 
-def applicable(kind: Kind, rule: SelectionRule) -> list[str]:
-    """Return the names of the bounds that apply."""
-    return [bound for bound in BOUNDS if obstacle(bound, kind, rule) is None]
+@dataclass(frozen=True)
+class Method:
+    """One construction of a bound.
+
+    A certificate stores `key` and is verified by that entry, so a released entry never changes its
+    numbers. `serves` lists the values of ``bound=`` that it can stand for. `has_own_limit` says
+    that it ignores the loss's choice of limit, and `if_unknown` is a remark for when a rival's
+    losses are unknown.
+    """
+
+    name: str
+    version: int
+    serves: tuple[str, ...]
+    needs: tuple[Need, ...]
+    compute: Callable[[Evidence, float], Bound]
+    description: str
+    has_own_limit: bool = False
+    if_unknown: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}/{self.version}"
+
+    def unmet(self, setting: Setting) -> str | None:
+        """Return the first need that `setting` does not meet."""
+        return next((need.text for need in self.needs if not need.is_met(setting)), None)
 
 
-def construction(bound: str, evidence: Evidence) -> str:
-    """Return the construction behind a bound's name; only "ddwub" has several."""
-    if bound != "ddwub":
-        return bound
-    if evidence.rule == "preselected" or evidence.n_finalists == 1:
-        return "single"
-    if evidence.rule == "prior":
-        return "weighted"
-    if evidence.kind == "rows":
-        return "replay"
-    return "finalists" if obstacle("ddwub-counts", evidence.kind, evidence.rule) else "ddwub-counts"
+def _weighted(evidence: Evidence, delta: float, share: float | None = None) -> Bound:
+    share = evidence.share if share is None else share
+    # Given the winner's own limit, a union bound reads no totals.
+    limit = evidence.selected.upper_limit
+    result = bounds.weighted_union_bound([0], 1, [share], delta=delta, index=0, limit=limit)
+    return Bound(result.upper_bound, 1 / max(share, 1e-300))
 
 
-def describe(bound: str, evidence: Evidence) -> str:
-    """Return how a bound is computed, in a phrase."""
-    return _DESCRIPTIONS[construction(bound, evidence)]
+def _even(union: Callable[..., bounds.SelectionBound], evidence: Evidence, delta: float) -> Bound:
+    limit = evidence.selected.upper_limit
+    result = union([0], 1, delta=delta, n_unknown=evidence.n_candidates - 1, limit=limit)
+    return Bound(result.upper_bound, round(result.effective_candidates))
 
 
-def upper_bounds(evidence: Evidence, delta: float) -> dict[str, UpperBound]:
-    """Return every bound that applies."""
-    used = {name: construction(name, evidence) for name in applicable(evidence.kind, evidence.rule)}
-    values = {way: _compute(way, evidence, delta) for way in set(used.values())}
-    return {name: values[way] for name, way in used.items()}
+def _replay(evidence: Evidence, delta: float) -> Bound:
+    if evidence.n_unknown or not evidence.rows:
+        # Without every rival's rows no replay can be won, which leaves the bound's floor.
+        return _even(bounds.ub, replace(evidence, n_set_aside=0), delta)
+    result = bounds.ddwub_replay(
+        evidence.wrong(),
+        evidence.winner,
+        delta=delta,
+        random_state=evidence.random_state,
+        design=evidence.design,
+    )
+    return Bound(result.upper_bound, result.effective_candidates)
 
 
-def upper_bound(bound: str, evidence: Evidence, delta: float) -> float:
-    """Return one bound."""
-    return _compute(construction(bound, evidence), evidence, delta).value
+def _totals(evidence: Evidence) -> bounds.Floats:
+    measurements: Any = evidence.measurements
+    totals = np.array([measurement.total for measurement in measurements], dtype=float)
+    # Totals that differ in their last digit can give equal risks: that is a tie.
+    return np.maximum(totals, totals[evidence.winner]) if evidence.rule == LeastLoss() else totals
 
 
-def lower_bound(evidence: Evidence, delta: float) -> float:
-    """Return the lower bound on the selected candidate's risk."""
-    if evidence.rule == "least-loss" and evidence.kind != "scores":
-        return least_risk_bound(evidence, delta)
-    return evidence.selected.lower_limit(delta * evidence.share)
+def _from_totals(
+    function: Callable[..., bounds.SelectionBound], evidence: Evidence, delta: float, **options: Any
+) -> Bound:
+    selected: Any = evidence.selected
+    if not selected.is_defined:
+        return _weighted(evidence, delta, 1 / evidence.n_finalists)
+    options |= {"delta": delta, "index": evidence.winner, "n_unknown": evidence.n_unknown}
+    result = function(_totals(evidence), selected.n_samples, **options)
+    return Bound(selected.in_units(result.upper_bound), result.effective_candidates)
 
 
-def least_risk_bound(evidence: Evidence, delta: float) -> float:
-    """Return a lower bound on the risk of every candidate that met the held-out rows."""
+def _counts(evidence: Evidence, delta: float) -> Bound:
+    selected: Any = evidence.selected
+    limit = selected.total_limit if selected.total_limit == _EXACT else selected.unit_upper_limit
+    return _from_totals(bounds.ddwub_counts, evidence, delta, limit=limit)
+
+
+def _gibbs(evidence: Evidence, delta: float) -> Bound:
+    selected: Any = evidence.selected
+    limit = _EXACT if selected.total_limit == _EXACT else "hoeffding"
+    return _from_totals(bounds.ddwub_gibbs, evidence, delta, limit=limit)
+
+
+def _least_total(evidence: Evidence, delta: float) -> Bound:
+    selected: Any = evidence.selected
+    options = {"delta": delta, "n_unknown": evidence.n_unknown, "limit": selected.total_limit}
+    lower = bounds.lower_bound(_totals(evidence), max(1, selected.n_samples), **options)
+    return Bound(selected.in_units(lower))
+
+
+def _own_total(evidence: Evidence, delta: float) -> Bound:
+    selected: Any = evidence.selected
+    options = {"delta": delta, "index": 0, "prior": [evidence.share], "limit": selected.total_limit}
+    lower = bounds.union_lower_bound([selected.total], max(1, selected.n_samples), **options)
+    return Bound(selected.in_units(lower))
+
+
+def _least_limit(evidence: Evidence, delta: float) -> Bound:
+    """Bound from below the risk of every candidate that met the held-out rows."""
     if evidence.n_unknown:
         # The truly best may be the missing one, and no part of delta is left to pay for another.
-        return evidence.selected.in_units(0.0)
-    if evidence.kind == "scores":
-        return min(measurement.lower_limit(delta) for measurement in set(evidence.measurements))
-    return evidence.least.lower_limit(delta)
+        return Bound(evidence.selected.in_units(0.0))
+    lowest = [evidence.least] if evidence.setting.has_totals else set(evidence.measurements)
+    return Bound(min(measurement.lower_limit(delta) for measurement in lowest))
+
+
+def _own_limit(evidence: Evidence, delta: float) -> Bound:
+    return Bound(evidence.selected.lower_limit(delta * evidence.share))
+
+
+_EXACT = "clopper-pearson"
+_ROWS = Need(lambda s: s.has_rows, "a 0/1 loss that is known row by row")
+_TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
+_PRIOR = Need(lambda s: isinstance(s.rule, Prior), "a prior")
+_NO_CHOICE = Need(lambda s: not (s.has_rivals and s.rule.uses_holdout), "a winner fixed beforehand")
+_LEAST = Need(
+    lambda s: s.rule == LeastLoss(), "the winner to be the candidate with the least held-out loss"
+)
+
+# Each name gets the first entry that serves it and applies. So a new version goes above the one
+# that it replaces, which stays for the certificates that were stored with it.
+# fmt: off
+METHODS = [
+    Method("single", 1, ("ddwub",), (_NO_CHOICE,), _weighted,
+           "the limit for one model, which the held-out rows did not choose"),
+    Method("weighted", 1, ("ddwub",), (_PRIOR,), _weighted,
+           "the union bound, weighted by the prior"),
+    Method("replay", 1, ("ddwub",), (_ROWS,), _replay,
+           "each candidate weighted by its chance of winning, estimated from replays"),
+    Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
+           "a union bound that spends delta on the candidates that can win",
+           if_unknown=" This method is then left with a fortieth of Bonferroni's level, so its "
+           "bound can be above even the simple union bound, ub."),
+    Method("finalists", 1, ("ddwub",), (), _weighted,
+           "the union bound over the candidates that met the held-out rows"),
+    Method("ddwub-gibbs", 1, ("ddwub-gibbs",), (_TOTALS, _LEAST), _gibbs,
+           "the union bound with Oneto and Ridella's weights", has_own_limit=True),
+    Method("ub", 1, ("ub",), (), partial(_even, bounds.ub),
+           "the simple union bound, with half of delta kept for lower limits"),
+    Method("bonferroni", 1, ("bonferroni",), (), partial(_even, bounds.bonferroni),
+           "delta split evenly among the candidates"),
+    Method("csdb", 1, ("csdb",), (_TOTALS,), partial(_from_totals, bounds.csdb),
+           "the computable shell decomposition bound", has_own_limit=True),
+    Method("csdb-ddwub", 1, ("csdb-ddwub",), (_TOTALS,), partial(_from_totals, bounds.csdb_ddwub),
+           "the shell decomposition bound with weighted shells", has_own_limit=True),
+    # Version 2 never exceeds the held-out risk, as version 1 can at a delta above one half.
+    Method("least-lower", 2, (LOWER,), (_TOTALS, _LEAST), _least_total, "the least total's limit"),
+    Method("least-lower", 1, (LOWER,), (_TOTALS, _LEAST), _least_limit, "the least total's limit"),
+    Method("union-lower", 2, (LOWER,), (_TOTALS,), _own_total, "the winner's limit at its share"),
+    Method("union-lower", 1, (LOWER,), (), _own_limit, "the winner's limit at its share"),
+]
+# fmt: on
+
+
+def bound_names() -> list[str]:
+    """Return the values that ``bound=`` takes."""
+    names = dict.fromkeys(name for method in METHODS for name in method.serves)
+    return [name for name in names if name != LOWER]
+
+
+def choose_methods(setting: Setting) -> dict[str, Method]:
+    """Return the construction of each bound that applies, the lower one included."""
+    usable = [method for method in METHODS if not method.unmet(setting)]
+    first = {name: method for method in reversed(usable) for name in method.serves}
+    return {name: first[name] for name in (*bound_names(), LOWER) if name in first}
+
+
+def stored_methods(keys: Iterable[tuple[str, str]], setting: Setting) -> dict[str, Method]:
+    """Return the constructions that a certificate names."""
+    table, methods = {method.key: method for method in METHODS}, {}
+    for name, key in keys:
+        if key not in table:
+            raise ValueError(f"{key!r} is not a known construction; a newer release may have it")
+        if name not in table[key].serves or table[key].unmet(setting):
+            raise ValueError(f"the construction {key!r} does not apply to its bound {name!r}")
+        methods[name] = table[key]
+    return methods
+
+
+def check_bound(bound: Any, setting: Setting | None) -> None:
+    """Refuse a bound that is unknown or does not apply."""
+    if not isinstance(bound, str) or bound not in bound_names():
+        raise ValueError(f"bound must be one of {bound_names()}; got {bound!r}.")
+    if setting and bound not in (usable := choose_methods(setting)):
+        need = next(method for method in METHODS if bound in method.serves).unmet(setting)
+        others = [name for name in usable if name != LOWER]
+        raise ValueError(
+            f"bound={bound!r} does not apply here: it needs {need}. Use one of {others}."
+        )
+
+
+def compute_numbers(
+    evidence: Evidence, methods: dict[str, Method], delta: float, bound: str
+) -> dict[str, Any]:
+    """Return the fields of a certificate that follow from its evidence."""
+    found = {method: method.compute(evidence, delta) for method in set(methods.values())}
+    values = {name: float(found[method].value) for name, method in methods.items()}
+    return {
+        "risk_upper_bound": values[bound],
+        "risk_lower_bound": values.pop(LOWER),
+        "empirical_risk": float(evidence.selected.risk),
+        "effective_candidates": float(found[methods[bound]].effective_candidates),
+        "compared": tuple(values.items()),
+    }
 
 
 def simultaneous_intervals(evidence: Evidence, delta: float) -> list[tuple[float, float]]:
@@ -115,60 +251,38 @@ def simultaneous_intervals(evidence: Evidence, delta: float) -> list[tuple[float
     return [ends[measurement] for measurement in measurements]
 
 
-def _compute(way: str, evidence: Evidence, delta: float) -> UpperBound:
-    if way == "replay":
-        return _replay(evidence, delta)
-    if way in _FROM_TOTALS:
-        return _from_totals(way, evidence, delta)
-    if way in ("ub", "bonferroni"):
-        return _at_one_of(evidence, delta, evidence.n_candidates * (2 if way == "ub" else 1))
-    return _at_share(evidence, delta, evidence.share)
+def excess_risk_bound(
+    evidence: Evidence, upper: Method, delta: float, finalists_only: bool
+) -> float:
+    """Bound the selected candidate's risk less the smallest of all, at level `delta`."""
+    n_unseen = evidence.n_unknown + (0 if finalists_only else evidence.n_set_aside)
+    if len(evidence.measurements) + n_unseen == 1:
+        return 0.0
+    if evidence.setting.has_rows:
+        return _paired_bound(evidence, delta * evidence.share, has_unseen=n_unseen > 0)
+    floor = _least_limit(replace(evidence, n_unknown=n_unseen), delta / 2).value
+    return max(0.0, upper.compute(evidence, delta / 2).value - floor)
 
 
-def _at_one_of(evidence: Evidence, delta: float, parts: int) -> UpperBound:
-    # Divided as the replay divides it, which is then not above `ub` even in the last digit.
-    return UpperBound(evidence.selected.upper_limit(delta / parts), float(parts))
+def _paired_bound(evidence: Evidence, level: float, *, has_unseen: bool) -> float:
+    """Bound the mean difference of 0/1 losses against each rival, and return the largest.
 
+    Only the comparison with the truly best rival has to hold, so the rivals cost nothing.
+    """
+    wrong = evidence.wrong()
+    own = wrong[:, evidence.winner]
+    n, errors = own.size, int(own.sum())
+    shared = wrong[own].sum(axis=0)
+    lost, won = errors - shared, wrong.sum(axis=0) - shared
+    pairs = set(zip(*(np.delete(rows, evidence.winner) for rows in (lost, won)), strict=True))
+    if has_unseen:
+        pairs.add((errors, 0))
 
-def _at_share(evidence: Evidence, delta: float, share: float) -> UpperBound:
-    return UpperBound(evidence.selected.upper_limit(delta * share), 1 / max(share, 1e-300))
-
-
-def _replay(evidence: Evidence, delta: float) -> UpperBound:
-    if evidence.n_unknown or not evidence.rows:
-        # Without every rival's rows no replay can be won, which leaves the bound's floor.
-        return _at_one_of(evidence, delta, 2 * evidence.n_finalists)
-    result = bounds.ddwub_replay(
-        evidence.wrong(),
-        evidence.winner,
-        delta=delta,
-        random_state=evidence.random_state,
-        design=evidence.design,
-    )
-    return UpperBound(result.upper_bound, result.effective_candidates)
-
-
-def _from_totals(way: str, evidence: Evidence, delta: float) -> UpperBound:
-    measurements: Any = evidence.measurements
-    selected = measurements[evidence.winner]
-    if not selected.n_samples:
-        return _at_share(evidence, delta, 1 / evidence.n_finalists)
-    totals = np.array([measurement.total for measurement in measurements], dtype=float)
-    if evidence.rule == "least-loss":
-        # Totals that differ in their last digit can give equal risks: that is a tie.
-        totals = np.maximum(totals, selected.total)
-
-    options: dict[str, Any] = {}
-    if isinstance(selected, MeanLoss) and way == "ddwub-gibbs":
-        options["limit"] = "hoeffding"
-    elif isinstance(selected, MeanLoss) and way == "ddwub-counts":
-        options["limit"] = selected.unit_upper_limit
-    result = _FROM_TOTALS[way](
-        totals,
-        selected.n_samples,
-        delta=delta,
-        index=evidence.winner,
-        n_unknown=evidence.n_unknown,
-        **options,
-    )
-    return UpperBound(selected.in_units(result.upper_bound), result.effective_candidates)
+    # The limit grows with the rows lost and falls with the rows won, so few pairs can be largest.
+    largest, fewest_won = 0.0, n + 1
+    for n_lost, n_won in sorted(pairs, key=lambda pair: (-pair[0], pair[1])):
+        if n_won < fewest_won:
+            fewest_won = n_won
+            differences = np.repeat([0.0, 0.5, 1.0], [n_won, n - n_won - n_lost, n_lost])
+            largest = max(largest, 2 * bounds.gaffke_upper(differences, level) - 1)
+    return largest

@@ -25,6 +25,10 @@ class Rule(ABC):
     name: ClassVar[str]
     # Whether a candidate cannot be ranked unless its loss was measured.
     needs_measurement: ClassVar[bool] = False
+    # Whether the held-out rows take part in the choice.
+    uses_holdout: ClassVar[bool] = True
+    # What the guarantee needs to be fixed beforehand, beside the candidates and the method.
+    rests_on: ClassVar[str] = "their order"
 
     def rank(
         self, index: int, measurement: Measurement | None, score: float, delta: float
@@ -96,6 +100,7 @@ class Prior(Rule):
     weights: tuple[float, ...] | None = None
 
     name: ClassVar[str] = "prior"
+    rests_on: ClassVar[str] = "the prior"
     needs_measurement: ClassVar[bool] = True
 
     def with_finalists(self, weights: ArrayLike) -> "Prior":
@@ -130,6 +135,7 @@ class Preselected(Rule):
     """The winner is picked without the held-out rows, and so gets all of delta."""
 
     name: ClassVar[str] = "preselected"
+    uses_holdout: ClassVar[bool] = False
 
     def share(self, weight: float, n_finalists: int) -> float:
         return 1.0

@@ -1,151 +1,166 @@
 """Write a certificate as JSON and read it back. Reading runs no code from the file."""
 
+from __future__ import annotations
+
 import base64
+import hashlib
 import json
 import math
-import types
-import typing
 import zlib
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import convert, structs
 
 from ..bounds import ReplayDesign
-from ..losses._measurements import ClassRatios, ErrorCount, MeanLoss, Measurement, MisrankedPairs
-from ._record import Record
-from ._request import check_bound, checked_delta
-from ._summary import claim
+from ..losses import Measurement
+from ._evidence import Evidence
+from ._rules import RULES
+from ._schemas import Evidence2, Format1, Format2, upgrade
+
+if TYPE_CHECKING:
+    from ._certificate import Certificate
+
+Loaded = TypeVar("Loaded", bound="Certificate")
 
 FORMAT = "sklearn-ddwub certificate"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A small file must not unpack to fill the memory. This is room for 2 billion 0/1 losses.
 MAX_UNPACKED_BYTES = 2**28
-
-_MEASUREMENTS: dict[str, type] = {
-    "error-count": ErrorCount,
-    "mean-loss": MeanLoss,
-    "class-ratios": ClassRatios,
-    "misranked-pairs": MisrankedPairs,
-}
-_TAGS = {cls: tag for tag, cls in _MEASUREMENTS.items()}
 # Written for readers of the file. A loaded certificate derives them again, and they must agree.
 _DERIVED = ("best_name", "best_index", "n_candidates")
 
 
-def dump(record: Record) -> str:
-    """Return the record as JSON, one top-level key to a line."""
-    content = _encode(record)
+def dump(certificate: Certificate) -> str:
+    """Return the certificate as JSON, one top-level key to a line."""
+    evidence, blobs = certificate.evidence, _Blobs()
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "claim": claim(record),
-        "method": record.method,
-        **{name: getattr(record, name) for name in _DERIVED},
-        "bounds": dict(content.pop("compared")),
-        "versions": dict(content.pop("versions")),
-        **dict(sorted(content.items(), key=lambda item: item[0] == "evidence")),
+        "claim": certificate.claim,
+        "method": certificate.method,
+        **{name: getattr(certificate, name) for name in Format2.__struct_fields__},
+        "versions": dict(certificate.versions),
+        "constructions": dict(certificate.constructions),
     }
+    document["evidence"] = {
+        name: getattr(evidence, name) for name in Evidence2.__struct_fields__
+    } | {
+        "rule": evidence.rule.name,
+        "rows": blobs.pack(evidence.rows),
+        "design": asdict(evidence.design),
+        "measurements": [_write_measurement(each, blobs) for each in evidence.measurements],
+    }
+    document["checksum"] = checksum(document)
     lines = (f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def load(text: str | bytes) -> dict[str, Any]:
-    """Return the fields of the record that `text` holds."""
+def load(text: str | bytes, cls: type[Loaded]) -> Loaded:
+    """Return the certificate that `text` holds, in any format so far."""
     if not isinstance(text, str | bytes):
         raise TypeError(f"Expected JSON text, as from Path(...).read_text(); got {text!r}.")
     try:
-        document = json.loads(text)
+        document = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"This is not JSON, or it is damaged: {error}. Pass the file's text, not its name."
         ) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'This is not a certificate: its "format" is not "{FORMAT}".')
-    if (version := document.get("format_version")) != FORMAT_VERSION:
+    if (version := document.get("format_version")) not in (1, FORMAT_VERSION):
         raise ValueError(
-            f"This certificate has format version {version!r}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade sklearn-ddwub to read a newer one."
+            f"This certificate has format version {version!r}, and this release reads up to "
+            f"version {FORMAT_VERSION}. Upgrade sklearn-ddwub to read a newer one."
         )
     try:
-        pairs = {"compared": document["bounds"], "versions": document["versions"]}
-        content = document | {key: list(map(list, value.items())) for key, value in pairs.items()}
-        record = _decode(Record, content, "certificate")
-        checked_delta(record.delta)
-        check_bound(record.bound, record.evidence.kind, record.evidence.rule)
-        _check_effort(record.evidence.design)
-        for name in _DERIVED:
-            if document[name] != getattr(record, name):
-                raise ValueError(f"{name} does not agree with the evidence")
-    except KeyError as error:
-        raise ValueError(f"The certificate is damaged: {error} is missing.") from error
-    except (
-        ValueError,
-        TypeError,
-        IndexError,
-        AttributeError,
-        ArithmeticError,
-        zlib.error,
-    ) as error:
+        current = upgrade(convert(document, Format1)) if version == 1 else document
+        certificate = _read(convert(current, Format2), cls)
+        # Format 1 has none, so a checksum there shows that the version was edited.
+        if document.get("checksum") != (None if version == 1 else checksum(document)):
+            raise ValueError("its checksum does not match, so a field was edited or lost")
+    except (ValueError, TypeError, ArithmeticError, RecursionError, zlib.error) as error:
         raise ValueError(f"The certificate is damaged: {str(error).rstrip('.')}.") from error
-    return vars(record)
+    return certificate
 
 
-def _check_effort(design: ReplayDesign) -> None:
-    """Refuse replay constants that would make verifying endless."""
-    limits = {name: 30 * usual for name, usual in asdict(ReplayDesign()).items()}
-    for name, value in asdict(design).items():
-        if value > limits[name]:
-            raise ValueError(f"{name} is {value}, and at most {limits[name]} is supported")
+def checksum(document: dict[str, Any]) -> str:
+    """Return a digest of the other fields that ignores layout, key order, and 1.0 written as 1."""
+    text = json.dumps({key: value for key, value in document.items() if key != "checksum"})
+    content = json.loads(text, parse_float=lambda x: int(y) if (y := float(x)) % 1 == 0 else y)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _encode(value: Any) -> Any:
-    if isinstance(value, bytes):
-        if len(value) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
-        return base64.b64encode(zlib.compress(value)).decode() if value else ""
-    if isinstance(value, tuple):
-        return [_encode(item) for item in value]
-    if not is_dataclass(value):
-        return value
-    tag: dict[str, Any] = {"type": _TAGS[type(value)]} if isinstance(value, Measurement) else {}
-    return tag | {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
+    found, blobs = stored.evidence, _Blobs()
+    parts = structs.asdict(found)
+    parts |= {
+        "rule": RULES[found.rule],
+        "rows": blobs.unpack(found.rows),
+        "design": ReplayDesign(**structs.asdict(found.design)),
+        "measurements": tuple(_read_measurement(each, blobs) for each in found.measurements),
+    }
+    content = structs.asdict(stored)
+    content |= {
+        "evidence": Evidence(**parts),
+        "versions": tuple(stored.versions.items()),
+        "constructions": tuple(stored.constructions.items()),
+    }
+    derived = {name: content.pop(name) for name in _DERIVED}
+    certificate = cls(compared=tuple(content.pop("bounds").items()), **content)
+    for name, value in derived.items():
+        if value != getattr(certificate, name):
+            raise ValueError(f"{name} does not agree with the evidence")
+    return certificate
 
 
-def _decode(expected: Any, value: Any, where: str) -> Any:
-    """Rebuild a value from its JSON form, checking it against its annotation."""
-    origin, parts = typing.get_origin(expected), typing.get_args(expected)
-    if origin in (types.UnionType, typing.Union):
-        return None if value is None else _decode(parts[0], value, where)
-    if origin is typing.Literal and value in parts:
-        return value
-    if origin is tuple and isinstance(value, list):
-        kinds = parts[:1] * len(value) if parts[-1] is ... else parts
-        return tuple(_decode(kind, item, where) for kind, item in zip(kinds, value, strict=True))
-    if expected is Measurement and isinstance(value, dict):
-        expected = _MEASUREMENTS.get(value["type"])
-    if is_dataclass(expected) and isinstance(value, dict):
-        cls: Any = expected
-        hints = _field_types(cls)
-        values = {name: _decode(kind, value[name], name) for name, kind in hints.items()}
-        return cls(**values)
-    if expected is bytes and isinstance(value, str):
-        return _unpack(value) if value else b""
-    if expected is float and type(value) in (int, float) and math.isfinite(value):
-        return float(value)
-    if expected in (int, bool, str) and type(value) is expected:
-        return value
-    raise ValueError(f"{where} cannot be {value!r:.60}")
+def _write_measurement(measurement: Measurement, blobs: _Blobs) -> dict[str, Any]:
+    tag, version = measurement.stored_as
+    packed = {name: blobs.pack(getattr(measurement, name)) for name in _bytes_of(type(measurement))}
+    return {"type": tag, "version": version, **vars(measurement), **packed}
+
+
+def _read_measurement(stored: dict[str, Any], blobs: _Blobs) -> Measurement:
+    key: Any = (stored.get("type"), stored.get("version"))
+    if not (cls := Measurement.types.get(key)):
+        raise ValueError(f"{key!r:.60} is not a known measurement; a newer release may have it")
+    unpacked = {name: blobs.unpack(stored.get(name, "")) for name in _bytes_of(cls)}
+    measurement = convert(stored | unpacked, cls)
+    if not measurement.is_consistent():
+        raise ValueError(f"the stored losses contradict themselves in {measurement!r:.200}")
+    return measurement
 
 
 @cache
-def _field_types(cls: Any) -> dict[str, Any]:
-    hints = typing.get_type_hints(cls)
-    return {field.name: hints[field.name] for field in fields(cls)}
+def _bytes_of(cls: Any) -> list[str]:
+    return [field.name for field in fields(cls) if field.type is bytes]
 
 
-def _unpack(text: str) -> bytes:
-    reader = zlib.decompressobj()
-    data = reader.decompress(base64.b64decode(text, validate=True), MAX_UNPACKED_BYTES + 1)
-    if not reader.eof:
-        raise ValueError(f"its losses are cut short, or exceed {MAX_UNPACKED_BYTES:,} bytes")
-    return data
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"{text:.20} is not a finite number")
+    return value
+
+
+class _Blobs:
+    """Turns bytes into compressed text and back, up to a size for the whole file."""
+
+    def __init__(self) -> None:
+        self.room = MAX_UNPACKED_BYTES
+
+    def pack(self, data: bytes) -> str:
+        self.room -= len(data)
+        if self.room < 0:
+            raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
+        return base64.b64encode(zlib.compress(data)).decode() if data else ""
+
+    def unpack(self, text: str) -> bytes:
+        if text == "":
+            return b""
+        reader = zlib.decompressobj()
+        data = reader.decompress(base64.b64decode(text, validate=True), self.room + 1)
+        self.room -= len(data)
+        if self.room < 0 or not reader.eof:
+            raise ValueError(f"its losses are cut short, or exceed {MAX_UNPACKED_BYTES:,} bytes")
+        return data

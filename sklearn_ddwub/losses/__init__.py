@@ -1,11 +1,12 @@
 """Bounded losses to certify, for ``loss=``."""
 
-from ._base import CustomLoss, Loss
-from ._labels import CostMatrix, ZeroOneLoss
-from ._measurements import Measurement
+from ._arrays import Array, as_values, dense, sorted_classes
+from ._base import CustomLoss, Loss, check_limit, check_range
+from ._classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLoss
+from ._measurements import Count, ErrorCount, Kind, MeanLoss, Measurement, Share
 from ._objective import Objective, choose_objective
-from ._probabilities import BrierLoss, LogLoss, TopKLoss
 from ._regression import AbsoluteError, SquaredError, ToleranceLoss
+from ._scorers import refusal
 
 __all__ = [
     "AbsoluteError",

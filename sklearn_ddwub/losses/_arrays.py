@@ -1,5 +1,7 @@
 """Turn targets and predictions, as users have them, into plain arrays of matching shapes."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -105,3 +107,30 @@ def class_scores(response: Any, truth: Array, classes: Any) -> Array:
             f"{scores.shape}."
         )
     return scores
+
+
+@dataclass(frozen=True)
+class KnownTargets:
+    """What is known of the targets without the held-out rows."""
+
+    y_train: Any
+    model_classes: Any
+
+    @cached_property
+    def _values(self) -> Array:
+        return as_values(self.y_train, "y")
+
+    @property
+    def n_outputs(self) -> int:
+        if self.y_train is None:
+            per_output = isinstance(self.model_classes, list) and np.ndim(self.model_classes[0])
+            return len(self.model_classes) if per_output else 1
+        return self._values.shape[1] if self._values.ndim == 2 else 1
+
+    @cached_property
+    def classes(self) -> tuple[Any, ...]:
+        """The sorted labels of a single output; empty if they are unknown."""
+        labels = self.model_classes if self.y_train is None else self._values
+        if labels is None or self.n_outputs > 1:
+            return ()
+        return tuple(sorted_classes(pd.unique(np.asarray(labels)), "y").tolist())

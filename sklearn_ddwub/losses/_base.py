@@ -5,25 +5,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._arrays import Array, as_numbers, as_values
-from ._measurements import LIMITS, ErrorCount, MeanLoss, Measurement
-
-# What a criterion declares about its evidence, which decides the bounds that apply: a 0/1 loss
-# known row by row or by its count alone, a mean of bounded losses, or anything else.
-Kind = Literal["rows", "counts", "means", "scores"]
+from ._arrays import Array, KnownTargets, as_numbers, as_values
+from ._measurements import LIMITS, ErrorCount, Kind, MeanLoss, Measurement
 
 
 class Criterion(ABC):
-    """A risk for which one model's predictions give confidence limits."""
+    """A risk that can be certified: its name, and how predictions become a `Measurement`.
+
+    The hooks start with an underscore only because users see the losses; `Objective` calls them.
+    """
 
     kind: ClassVar[Kind]
     # Whether the risk is a rate, and so reads best as a percentage.
     is_rate: ClassVar[bool] = False
     compares_labels: ClassVar[bool] = False
+    # A capped loss selects like the score that it caps, but its bound is not about that score.
+    is_capped: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -34,6 +35,14 @@ class Criterion(ABC):
     def response_methods(self) -> tuple[str, ...]:
         """The estimator's methods whose output will do, best first."""
         return ("predict",)
+
+    def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
+        """Fill in what is left to the training rows, and return any notes on that."""
+        return self, ()
+
+    def _is_like(self, other: "Criterion") -> bool:
+        """Return whether this is a scorer's criterion, but for a cap and the choice of limit."""
+        return self == other
 
     def _prepare(self, y_true: Any) -> Array:
         return as_values(y_true, "y")
@@ -50,6 +59,10 @@ class Criterion(ABC):
 
     def _assumptions(self) -> tuple[str, ...]:
         return ()
+
+    def _metric(self, truth: Array) -> str | None:
+        """Return the score that the risk is one minus, if it is not a mean over the rows."""
+        return None
 
     def _covers(self, truth: Array) -> bool:
         """Return whether this is still scikit-learn's score, given the labels that turned up."""
@@ -124,6 +137,7 @@ class CappedLoss(Loss):
     """A loss without a natural upper end, cut off at `cap`."""
 
     cap: float | None
+    is_capped: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_limit(self.limit)
@@ -148,6 +162,9 @@ class CappedLoss(Loss):
             f"training rows to take a cap from. Pass loss={type(self).__name__}(cap=...), from "
             "sklearn_ddwub.losses, with a cap chosen without the held-out rows."
         )
+
+    def _is_like(self, other: Criterion) -> bool:
+        return type(self) is type(other)
 
     def _remarks(self, truth: Array, measurement: MeanLoss) -> tuple[str, ...]:
         share = f"{100 * measurement.share_at_high:.3g}%"

@@ -8,23 +8,47 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 
 from .. import bounds
 from ._arrays import Array
 
-LIMITS = ("gaffke", "kl", "hoeffding")
+# What is known of a loss, which decides the bounds that apply: a 0/1 loss known row by row or by
+# its count alone, a mean of bounded losses, or anything else.
+Kind = Literal["rows", "counts", "means", "scores"]
+# A stored value outside these ranges is refused. Floats hold every whole number up to 2**53.
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
+LIMITS = {"gaffke": "Gaffke's limit", "kl": "the kl limit", "hoeffding": "Hoeffding's limit"}
 # Gaffke's limit needs the losses, not just their sum. Rounded up to this many binary digits they
 # take bounded room, and grow by at most 1 part in 4,096.
 _DIGITS = 13
 _SMALLEST_LOSS = 2.0**-40
+_PAIR = np.dtype([("loss", "<f4"), ("count", "<u4")])
 
 
 class Measurement(ABC):
-    """One model's result on the held-out rows."""
+    """One model's result on the held-out rows.
+
+    A subclass is a frozen dataclass, declared with ``tag=`` and ``version=``. A certificate stores
+    its fields under those two and is verified by the class that has them. So a class never changes
+    its limits once released: better limits are a new class, with the next version.
+    """
+
+    types: ClassVar[dict[tuple[str, int], type["Measurement"]]] = {}
+    stored_as: ClassVar[tuple[str, int]]
+    kinds: ClassVar[tuple[Kind, ...]] = ("scores",)
+    # Whether the risk is the square root of a mean.
+    root: bool = False
+
+    def __init_subclass__(cls, *, tag: str, version: int) -> None:
+        cls.stored_as = (tag, version)
+        if cls.types.setdefault(cls.stored_as, cls).__qualname__ != cls.__qualname__:
+            raise TypeError(f"Another measurement is stored as {tag!r}, version {version}.")
 
     @property
     @abstractmethod
@@ -35,37 +59,66 @@ class Measurement(ABC):
     def upper_limit(self, alpha: float) -> float:
         """Return a value that the true risk exceeds with probability at most `alpha`."""
 
+    @abstractmethod
+    def resized(self, factor: float) -> Self:
+        """Return a measurement of the same make-up on `factor` times as many rows."""
+
     @classmethod
     def upper_limits(cls, measurements: Sequence[Self], levels: Array) -> Array:
         """Return each measurement's upper limit at its own level."""
         pairs = zip(measurements, levels.tolist(), strict=True)
         return np.array([each.upper_limit(level) for each, level in pairs])
 
-    @abstractmethod
     def lower_limit(self, alpha: float) -> float:
         """Return a value that the true risk falls below with probability at most `alpha`."""
+        return self.in_units(0.0)
+
+    def in_units(self, value: float) -> float:
+        """Map a risk on the scale from 0 to 1 to the loss's own units."""
+        return value
 
     @property
     def is_defined(self) -> bool:
         """Whether `risk` was measured, and is not a stand-in for a ratio of 0 to 0."""
         return True
 
-    def in_units(self, value: float) -> float:
-        """Map a risk on the scale from 0 to 1 to the loss's own units."""
-        return value
+    @property
+    def limit_name(self) -> str | None:
+        """What a report calls the upper limit, where there is a choice."""
+        return None
+
+    def observed(self, rows: str, risk: str) -> str:
+        """Return a sentence on the held-out loss, given the rows and the risk as printed."""
+        return f"On {rows} its loss was {risk}."
+
+    def as_winner(self) -> Self:
+        """Return what a certificate keeps of the selected candidate."""
+        return self
 
     def as_rival(self) -> Self:
-        """Return what is worth keeping of a candidate that was not selected."""
+        """Return what it keeps of any other: perhaps less, with limits that are cheaper."""
         return self
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        """Return whether this can have come from `n_samples` rows."""
+        return True
+
+    def is_consistent(self) -> bool:
+        """Return whether the fields agree with each other, as they may not in a damaged file."""
+        return True
 
 
 @dataclass(frozen=True)
-class ErrorCount(Measurement):
+class ErrorCount(Measurement, tag="error-count", version=1):
     """The errors under a 0/1 loss; `rows` says which rows were wrong, as packed bits."""
 
-    total: int
-    n_samples: int
+    total: Count
+    n_samples: Count
     rows: bytes = field(default=b"", repr=False)
+
+    kinds: ClassVar[tuple[Kind, ...]] = ("rows", "counts")
+    # The limit that depends on the total alone.
+    total_limit: ClassVar[str] = "clopper-pearson"
 
     @classmethod
     def of(cls, wrong: Array) -> Self:
@@ -91,12 +144,28 @@ class ErrorCount(Measurement):
     def lower_limit(self, alpha: float) -> float:
         return bounds.clopper_pearson_lower(self.total, self.n_samples, alpha)
 
+    def resized(self, factor: float) -> Self:
+        return type(self)(*scaled(factor, self.total, self.n_samples))
+
+    def observed(self, rows: str, risk: str) -> str:
+        return f"It was wrong on {self.total:,} of {rows} ({risk})."
+
     def as_rival(self) -> Self:
+        # A certificate keeps all the candidates' rows in one table.
         return replace(self, rows=b"") if self.rows else self
+
+    as_winner = as_rival
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        # A recall is measured on the positive rows alone.
+        return self.n_samples == n_samples if is_row_mean else self.n_samples <= n_samples
+
+    def is_consistent(self) -> bool:
+        return self.total <= self.n_samples
 
 
 @dataclass(frozen=True)
-class MeanLoss(Measurement):
+class MeanLoss(Measurement, tag="mean-loss", version=1):
     """The mean of losses between `low` and `high`, or its square root.
 
     `total` and `histogram` are on the scale from 0 to 1. The histogram holds little-endian pairs
@@ -104,13 +173,15 @@ class MeanLoss(Measurement):
     """
 
     total: float
-    n_samples: int
+    n_samples: Count
     low: float
     high: float
     limit: str
     root: bool = False
-    share_at_high: float = 0.0
+    share_at_high: Share = 0.0
     histogram: bytes = field(default=b"", repr=False)
+
+    kinds: ClassVar[tuple[Kind, ...]] = ("means",)
 
     @classmethod
     def of(cls, losses: Array, low: float, high: float, limit: str) -> Self:
@@ -133,8 +204,12 @@ class MeanLoss(Measurement):
     def upper_limit(self, alpha: float) -> float:
         return self.in_units(self.unit_upper_limit(alpha))
 
+    @property
+    def total_limit(self) -> str:
+        """The limit that depends on the total alone, as the minimiser's lower bound needs."""
+        return "hoeffding" if self.limit == "hoeffding" else "kl"
+
     def lower_limit(self, alpha: float) -> float:
-        # Never Gaffke's: the minimiser's lower bound needs a limit that depends on the sum alone.
         lower = bounds.hoeffding_lower if self.limit == "hoeffding" else bounds.kl_lower
         return self.in_units(lower(self.total, self.n_samples, alpha))
 
@@ -142,18 +217,47 @@ class MeanLoss(Measurement):
         mean = self.low + (self.high - self.low) * value
         return math.sqrt(mean) if self.root else mean
 
+    @property
+    def limit_name(self) -> str:
+        return LIMITS[self.limit]
+
+    def resized(self, factor: float) -> Self:
+        size = round(self.n_samples * factor)
+        if self.limit != "gaffke":
+            return replace(self, total=min(size, self.total * factor), n_samples=size)
+        quantiles = self.rounded_losses()[((np.arange(size) + 0.5) / factor).astype(int)]
+        unit = self.of(quantiles, 0.0, 1.0, "gaffke")
+        return replace(unit, low=self.low, high=self.high, root=self.root)
+
     def as_rival(self) -> Self:
         return replace(self, limit="kl", histogram=b"") if self.histogram else self
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        return self.n_samples == n_samples
+
+    def is_consistent(self) -> bool:
+        pairs = np.frombuffer(self.histogram, dtype=_PAIR)
+        total = float(np.einsum("i,i", pairs["loss"], pairs["count"], dtype=float))
+        has_losses = pairs["count"].sum() == self.n_samples and math.isclose(
+            total, self.total, rel_tol=1e-3, abs_tol=1e-3
+        )
+        return (
+            self.limit in LIMITS
+            and 0 <= self.total <= self.n_samples
+            and 0 < self.high - self.low < math.inf
+            and (self.low >= 0 or not self.root)
+            and (has_losses or self.limit != "gaffke")
+        )
 
     def rounded_losses(self) -> Array:
         """Return the losses that the histogram stands for."""
         pairs = np.frombuffer(self.histogram, dtype=_PAIR)
-        if pairs["count"].sum() != self.n_samples:
-            raise ValueError(f"The histogram of losses does not hold {self.n_samples} of them.")
         return np.repeat(pairs["loss"].astype(float), pairs["count"])
 
 
-_PAIR = np.dtype([("loss", "<f4"), ("count", "<u4")])
+def scaled(factor: float, *counts: int) -> tuple[Any, ...]:
+    """Return whole numbers that are `factor` times the `counts`."""
+    return tuple(round(count * factor) for count in counts)
 
 
 def _histogram(losses: Array) -> bytes:
@@ -163,83 +267,3 @@ def _histogram(losses: Array) -> bytes:
     pairs = np.empty(distinct.size, dtype=_PAIR)
     pairs["loss"], pairs["count"] = distinct, counts
     return pairs.tobytes()
-
-
-@dataclass(frozen=True)
-class ClassRatios(Measurement):
-    """One minus precision, recall, Jaccard or F1, averaged over classes.
-
-    Each class has `misses` among its `trials`, the ratio's denominator (Jaccard's, for F1). In the
-    empirical value a class without trials scores `empty_score`, and those at the positions
-    `absent` are left out, as in scikit-learn. In a limit both count, with a trivial value.
-    """
-
-    ratio: str
-    misses: tuple[int, ...]
-    trials: tuple[int, ...]
-    absent: tuple[int, ...] = ()
-    empty_score: float = 0.0
-    multilabel: bool = False
-
-    @property
-    def risk(self) -> float:
-        trials = np.array(self.trials)
-        rates = np.where(trials, self.misses / np.maximum(trials, 1), 1 - self.empty_score)
-        present = np.delete(rates, list(self.absent))
-        return self._average(present) if present.size else 1.0
-
-    @property
-    def is_defined(self) -> bool:
-        return any(self.trials)
-
-    def upper_limit(self, alpha: float) -> float:
-        if size := self._pooled_size(alpha):
-            return bounds.auc_upper(self.risk, size, size, alpha)
-        level = alpha / len(self.trials)
-        return self._average(bounds.clopper_pearson_upper(self.misses, self.trials, level))
-
-    def lower_limit(self, alpha: float) -> float:
-        if size := self._pooled_size(alpha):
-            return bounds.auc_lower(self.risk, size, size, alpha)
-        level = alpha / len(self.trials)
-        return self._average(bounds.clopper_pearson_lower(self.misses, self.trials, level))
-
-    def _pooled_size(self, alpha: float) -> int:
-        """Return how many independent rows a mean recall is worth, or 0 to bound class by class.
-
-        Like the AUC, a mean recall is below a binomial share in convex order, so the same limit
-        holds, unless classes share rows. The choice looks at the class sizes, never at the misses.
-        """
-        n_classes, smallest = len(self.trials), min(self.trials)
-        if self.ratio != "recall" or self.multilabel or not smallest or not alpha:
-            return 0
-        pooled_width = math.sqrt((1 - math.log(alpha)) / (n_classes * smallest))
-        class_widths = np.sqrt((math.log(n_classes) - math.log(alpha)) / np.array(self.trials))
-        return n_classes * smallest if pooled_width < class_widths.mean() else 0
-
-    def _average(self, rates: Array) -> float:
-        # With Jaccard's index J = 1 - rate, F1 = 2J / (1 + J).
-        return float(np.mean(rates / (2 - rates) if self.ratio == "F1" else rates))
-
-
-@dataclass(frozen=True)
-class MisrankedPairs(Measurement):
-    """One minus the ROC AUC: the share of (positive, negative) pairs in the wrong order."""
-
-    share: float
-    n_positive: int
-    n_negative: int
-
-    @property
-    def risk(self) -> float:
-        return self.share
-
-    @property
-    def is_defined(self) -> bool:
-        return self.n_positive > 0 and self.n_negative > 0
-
-    def upper_limit(self, alpha: float) -> float:
-        return bounds.auc_upper(self.share, self.n_positive, self.n_negative, alpha)
-
-    def lower_limit(self, alpha: float) -> float:
-        return bounds.auc_lower(self.share, self.n_positive, self.n_negative, alpha)

@@ -3,11 +3,13 @@
 Their classes are fixed beforehand. Any other label that turns up counts as "not this class".
 """
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .. import bounds
 from ._arrays import (
     Array,
     as_numbers,
@@ -18,9 +20,9 @@ from ._arrays import (
     predicted_labels,
     same_shape,
 )
-from ._base import Criterion, Kind
-from ._labels import most_frequent
-from ._measurements import ClassRatios, ErrorCount, Measurement, MisrankedPairs
+from ._base import Criterion
+from ._classification import most_frequent
+from ._measurements import Count, ErrorCount, Kind, Measurement, Share, scaled
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Metric(Criterion):
 
     def _prepare(self, y_true: Any) -> Array:
         return one_per_row(as_values(y_true, "y"))
+
+    def _metric(self, truth: Array) -> str:
+        return self.score_name + ("" if self._covers(truth) else " for the expected classes only")
 
     def _covers(self, truth: Array) -> bool:
         return truth.ndim == 2 or bool((positions(truth, self.known) >= 0).all())
@@ -72,6 +77,78 @@ class BinaryRecall(Metric):
     def _remarks(self, truth: Array, measurement: ErrorCount) -> tuple[str, ...]:
         rows = f"Recall rests on the {measurement.n_samples:,} rows of class {self.positive!r}."
         return (rows, *super()._remarks(truth, measurement))
+
+
+@dataclass(frozen=True)
+class ClassRatios(Measurement, tag="class-ratios", version=1):
+    """One minus precision, recall, Jaccard or F1, averaged over classes.
+
+    Each class has `misses` among its `trials`, the ratio's denominator (Jaccard's, for F1). In the
+    empirical value a class without trials scores `empty_score`, and those at the positions
+    `absent` are left out, as in scikit-learn. In a limit both count, with a trivial value.
+    `partition` says that each row is a trial of exactly one class.
+    """
+
+    ratio: str
+    misses: tuple[Count, ...]
+    trials: tuple[Count, ...]
+    absent: tuple[Count, ...] = ()
+    empty_score: Share = 0.0
+    multilabel: bool = False
+    partition: bool = False
+
+    @property
+    def risk(self) -> float:
+        trials = np.array(self.trials)
+        rates = np.where(trials, self.misses / np.maximum(trials, 1), 1 - self.empty_score)
+        present = np.delete(rates, list(self.absent))
+        return self._average(present) if present.size else 1.0
+
+    @property
+    def is_defined(self) -> bool:
+        return any(self.trials)
+
+    def upper_limit(self, alpha: float) -> float:
+        if size := self._pooled_size(alpha):
+            return bounds.auc_upper(self.risk, size, size, alpha)
+        level = alpha / len(self.trials)
+        return self._average(bounds.clopper_pearson_upper(self.misses, self.trials, level))
+
+    def lower_limit(self, alpha: float) -> float:
+        if size := self._pooled_size(alpha):
+            return bounds.auc_lower(self.risk, size, size, alpha)
+        level = alpha / len(self.trials)
+        return self._average(bounds.clopper_pearson_lower(self.misses, self.trials, level))
+
+    def _pooled_size(self, alpha: float) -> int:
+        """Return how many independent rows a mean recall is worth, or 0 to bound class by class.
+
+        Like the AUC, a mean recall is below a binomial share in convex order, so the same limit
+        holds, unless classes share rows. The choice looks at the class sizes, never at the misses.
+        """
+        n_classes, smallest = len(self.trials), min(self.trials)
+        if self.ratio != "recall" or self.multilabel or not smallest or not alpha:
+            return 0
+        pooled_width = math.sqrt((1 - math.log(alpha)) / (n_classes * smallest))
+        class_widths = np.sqrt((math.log(n_classes) - math.log(alpha)) / np.array(self.trials))
+        return n_classes * smallest if pooled_width < class_widths.mean() else 0
+
+    def _average(self, rates: Array) -> float:
+        # With Jaccard's index J = 1 - rate, F1 = 2J / (1 + J).
+        return float(np.mean(rates / (2 - rates) if self.ratio == "F1" else rates))
+
+    def resized(self, factor: float) -> Self:
+        misses, trials = scaled(factor, *self.misses), scaled(factor, *self.trials)
+        return replace(self, misses=misses, trials=trials)
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        # Otherwise rows can be left out, and a row can count for several classes.
+        return sum(self.trials) == n_samples if self.partition else max(self.trials) <= n_samples
+
+    def is_consistent(self) -> bool:
+        return len(self.misses) == len(self.trials) > max(self.absent, default=0) and all(
+            k <= n for k, n in zip(self.misses, self.trials, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -108,6 +185,7 @@ class MeanRatio(Metric):
             tuple(np.flatnonzero(is_absent).tolist()),
             self.empty_score,
             multilabel=truth.ndim == 2,
+            partition=self.absent == "not true" and bool(trials.sum() == len(truth)),
         )
 
     def _counts(self, truth: Array, predicted: Array) -> list[Array]:
@@ -148,6 +226,35 @@ class MeanRatio(Metric):
         if self.absent == "none":
             return ()
         return (f"The score is averaged over {len(self.labels)} classes, and there are no others.",)
+
+
+@dataclass(frozen=True)
+class MisrankedPairs(Measurement, tag="misranked-pairs", version=1):
+    """One minus the ROC AUC: the share of (positive, negative) pairs in the wrong order."""
+
+    share: Share
+    n_positive: Count
+    n_negative: Count
+
+    @property
+    def risk(self) -> float:
+        return self.share
+
+    @property
+    def is_defined(self) -> bool:
+        return self.n_positive > 0 and self.n_negative > 0
+
+    def upper_limit(self, alpha: float) -> float:
+        return bounds.auc_upper(self.share, self.n_positive, self.n_negative, alpha)
+
+    def lower_limit(self, alpha: float) -> float:
+        return bounds.auc_lower(self.share, self.n_positive, self.n_negative, alpha)
+
+    def resized(self, factor: float) -> Self:
+        return type(self)(self.share, *scaled(factor, self.n_positive, self.n_negative))
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        return self.n_positive + self.n_negative == n_samples
 
 
 @dataclass(frozen=True)

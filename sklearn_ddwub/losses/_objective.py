@@ -1,19 +1,17 @@
 """Decide, before the held-out rows are seen, which risk a search certifies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
-from ._base import CappedLoss, Criterion, Kind, Loss
-from ._labels import CostMatrix, ZeroOneLoss
-from ._measurements import Measurement
-from ._metrics import Metric
-from ._probabilities import BrierLoss, LogLoss
+from ._arrays import Array, KnownTargets
+from ._base import Criterion, Loss
+from ._classification import ZeroOneLoss
+from ._measurements import Kind, Measurement
 from ._probe import scorer_name
-from ._regression import CappedError, SquaredError
-from ._scorers import KnownTargets, Score, recognise
+from ._regression import SquaredError
+from ._scorers import Score, recognise
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 
@@ -105,10 +103,7 @@ class Objective:
 
     def metric(self, truth: Array) -> str | None:
         """Return the score that the risk is one minus, if it is not a mean over the rows."""
-        if not isinstance(self.criterion, Metric):
-            return None
-        name = self.criterion.score_name
-        return name if self.criterion._covers(truth) else f"{name} for the expected classes only"
+        return self.criterion._metric(truth)
 
     def certified_score(self, truth: Array) -> Score | None:
         """Return `score`, unless labels turned up that make scikit-learn's a different one."""
@@ -141,15 +136,16 @@ def choose_objective(
         )
     known = KnownTargets(y_train, classes)
     score = _selecting_score(scorer, task, known, grouped)
-    criterion = _default_criterion(score, task) if loss is None else loss
+    default = score.criterion if score and not score.needs_loss else _DEFAULT_LOSSES.get(task or "")
+    criterion = default if loss is None else loss
     if criterion is None:
         return None
 
-    is_measured = score is not None and _measures(score, criterion)
+    is_measured = score is not None and criterion._is_like(score.criterion)
     other_score = None if is_measured or scorer is None else scorer_name(scorer)
     # A cap, or a mean over groups, still selects like the score but bounds something else.
-    is_exact = is_measured and not grouped and not isinstance(criterion, CappedLoss)
-    criterion, notes = _complete(criterion, known)
+    is_exact = is_measured and not grouped and not criterion.is_capped
+    criterion, notes = criterion._completed(known)
     return Objective(criterion, grouped, other_score, score if is_exact else None, notes)
 
 
@@ -161,37 +157,3 @@ def _selecting_score(
         return Score("accuracy", ZeroOneLoss()) if task == "classifier" else None
     score = recognise(scorer, known)
     return None if score and grouped and not isinstance(score.criterion, Loss) else score
-
-
-def _default_criterion(score: Score | None, task: str | None) -> Criterion | None:
-    """Return what to certify when no loss is given."""
-    # A log loss has no natural cap, so it is certified only when `loss` gives one.
-    if score and not isinstance(score.criterion, LogLoss):
-        return score.criterion
-    return _DEFAULT_LOSSES.get(task or "")
-
-
-def _measures(score: Score, criterion: Criterion) -> bool:
-    """Return whether `criterion` is the score's own, but for a cap and the choice of limit."""
-    if isinstance(criterion, CappedLoss):
-        return type(criterion) is type(score.criterion)
-    if isinstance(criterion, BrierLoss):
-        return replace(criterion, limit="gaffke") == score.criterion
-    return criterion == score.criterion
-
-
-def _complete(criterion: Criterion, known: KnownTargets) -> tuple[Criterion, tuple[str, ...]]:
-    """Fill in what the loss leaves to the training rows."""
-    if isinstance(criterion, CostMatrix) and criterion.labels is None:
-        return replace(criterion, labels=known.classes), ()
-    if not isinstance(criterion, CappedError) or criterion.cap is not None:
-        return criterion, ()
-    if known.y_train is None:
-        raise ValueError(criterion._missing_cap)
-    if capped := criterion._capped_for(known.y_train):
-        return capped, ()
-    note = (
-        "The training targets are constant and suggest no cap, so it is 1. Choose your own with "
-        f"loss={type(criterion).__name__}(cap=...)."
-    )
-    return replace(criterion, cap=1.0), (note,)

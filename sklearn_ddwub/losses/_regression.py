@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._arrays import Array, as_numbers, same_shape
-from ._base import CappedLoss, Kind, Loss
-from ._measurements import Measurement
+from ._arrays import Array, KnownTargets, as_numbers, same_shape
+from ._base import CappedLoss, Loss
+from ._measurements import Kind, Measurement
 
 
 class _ResidualLoss(Loss):
@@ -39,10 +39,18 @@ class CappedError(_ResidualLoss, CappedLoss):
 
     _power: ClassVar[int]
 
-    def _capped_for(self, y_train: Any) -> Self | None:
-        """Return this loss capped by the training targets' range, or None if they are constant."""
-        cap = float(np.ptp(self._prepare(y_train), axis=0).max() ** self._power)
-        return replace(self, cap=cap) if cap else None
+    def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
+        if self.cap is not None:
+            return self, ()
+        if known.y_train is None:
+            raise ValueError(self._missing_cap)
+        if cap := float(np.ptp(self._prepare(known.y_train), axis=0).max() ** self._power):
+            return replace(self, cap=cap), ()
+        note = (
+            "The training targets are constant and suggest no cap, so it is 1. Choose your own "
+            f"with loss={type(self).__name__}(cap=...)."
+        )
+        return replace(self, cap=1.0), (note,)
 
     def _of_distances(self, distances: Array) -> Array:
         return np.minimum(distances**self._power, self.loss_range[1])

@@ -4,20 +4,18 @@ Each reader accepts only the options that it knows. With any other the score sti
 is not what is certified.
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ._arrays import Array, as_values, sorted_classes
+from ._arrays import KnownTargets
 from ._base import Criterion
-from ._labels import ZeroOneLoss
+from ._classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
 from ._metrics import BinaryRecall, MeanRatio, RocAuc
-from ._probabilities import BrierLoss, LogLoss, TopKLoss
-from ._probe import Call, probe
+from ._probe import Call, probe, scorer_name
 from ._regression import AbsoluteError, SquaredError
 
 _PREDICT, _PROBA = ("predict",), ("predict_proba",)
@@ -31,38 +29,15 @@ _RATIOS = {
 
 @dataclass(frozen=True)
 class Score:
-    """A score that equals ``offset - risk`` for its criterion, or would but for a cap."""
+    """A score that equals ``offset - risk`` for its criterion, or would but for a cap.
+
+    One that `needs_loss` has no natural cap, and is certified only when `loss` gives one.
+    """
 
     name: str
     criterion: Criterion
     offset: float = 1.0
-
-
-@dataclass(frozen=True)
-class KnownTargets:
-    """What is known of the targets without the held-out rows."""
-
-    y_train: Any
-    model_classes: Any
-
-    @cached_property
-    def _values(self) -> Array:
-        return as_values(self.y_train, "y")
-
-    @property
-    def n_outputs(self) -> int:
-        if self.y_train is None:
-            per_output = isinstance(self.model_classes, list) and np.ndim(self.model_classes[0])
-            return len(self.model_classes) if per_output else 1
-        return self._values.shape[1] if self._values.ndim == 2 else 1
-
-    @cached_property
-    def classes(self) -> tuple[Any, ...]:
-        """The sorted labels of a single output; empty if they are unknown."""
-        labels = self.model_classes if self.y_train is None else self._values
-        if labels is None or self.n_outputs > 1:
-            return ()
-        return tuple(sorted_classes(pd.unique(np.asarray(labels)), "y").tolist())
+    needs_loss: bool = False
 
 
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
@@ -165,7 +140,7 @@ def _brier(call: Call, known: KnownTargets) -> Score | None:
 def _log_loss(call: Call, known: KnownTargets) -> Score | None:
     if call.methods != _PROBA or not call.has_only("labels", normalize=True):
         return None
-    return Score("negated log loss", LogLoss(), offset=0.0)
+    return Score("negated log loss", LogLoss(), offset=0.0, needs_loss=True)
 
 
 def _error(call: Call, known: KnownTargets) -> Score | None:
@@ -192,3 +167,36 @@ _READERS: dict[str, tuple[int, Callable[[Call, KnownTargets], Score | None]]] = 
     "mean_squared_error": (-1, _error),
     "root_mean_squared_error": (-1, _error),
 }
+
+
+def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
+    """Say why predictions cannot be certified for `scoring`, and what to pass instead."""
+    if inspect.isfunction(scorer):
+        name = scorer.__name__
+        if scorer.__module__.startswith("sklearn.metrics"):
+            return f"{name} is a metric, not a scorer. Pass scoring=make_scorer({name})."
+        return (
+            f"The function {name} cannot be certified. If it is a mean over the rows, pass "
+            "loss=CustomLoss(function, (low, high)), from sklearn_ddwub.losses."
+        )
+    if loss is not None:
+        return f"scoring={scoring!r} is not what `loss` measures. Pass only one of them."
+    if scorer_name(scorer) == "log_loss":
+        return (
+            "The log loss has no upper end, so it cannot be certified without a cap. Pass "
+            "loss=LogLoss(cap=...), from sklearn_ddwub.losses, in place of scoring."
+        )
+    problem = f"scoring={scoring!r} cannot be certified"
+    known = KnownTargets(None, classes)
+    fits_two, fits_more = (recognise(scorer, KnownTargets(None, range(n))) for n in (2, 3))
+    if not (fits_two or fits_more):
+        return (
+            f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; accuracy, top-k or "
+            "balanced accuracy; precision, recall, F1 or Jaccard (binary or macro); binary ROC "
+            "AUC; the Brier score."
+        )
+    if known.n_outputs > 1:
+        return f"{problem} with several outputs, and y_true has {known.n_outputs}."
+    needed, found = "exactly 2" if fits_two else "at least 3", len(known.classes)
+    advice = " If y_true lacks a class, pass classes." if fits_more or found < 2 else ""
+    return f"{problem} here: it needs {needed} classes, and got {found}.{advice}"

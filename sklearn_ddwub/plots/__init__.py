@@ -1,7 +1,5 @@
 """Plots of certificates. They need matplotlib: ``pip install ".[plot]"`` in a clone."""
 
-from ._comparison import BoundComparisonDisplay
-from ._holdout import HoldoutSizeDisplay
-from ._ranking import CandidateRankingDisplay
+from ._displays import BoundComparisonDisplay, CandidateRankingDisplay, HoldoutSizeDisplay
 
 __all__ = ["BoundComparisonDisplay", "CandidateRankingDisplay", "HoldoutSizeDisplay"]

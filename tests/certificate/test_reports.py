@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_ddwub import certify, certify_counts
-from sklearn_ddwub.certificate._rounding import DOWN, UP, confidence, number
+from sklearn_ddwub.certificate._report import DOWN, UP, confidence, number
 
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
 AWKWARD = [

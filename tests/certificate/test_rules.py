@@ -17,8 +17,7 @@ from sklearn_ddwub.certificate import (
     Selection,
     choose_rule,
 )
-from sklearn_ddwub.losses import AbsoluteError
-from sklearn_ddwub.losses._objective import choose_objective
+from sklearn_ddwub.losses import AbsoluteError, choose_objective
 
 N, DELTA = 400, 0.05
 WRONG = np.random.default_rng(0).random((N, 4)) < [0.2, 0.1, 0.16, 0.4]
@@ -49,6 +48,7 @@ def issue(
     best_index=1,
     weighted=False,
     approximate=(),
+    scope=(),
     **others,
 ):
     target = target_for(loss, scorer)
@@ -58,7 +58,7 @@ def issue(
         Request.checked(target, rule or LeastLoss(), delta=DELTA, bound="ddwub", random_state=7),
         HoldoutSample(truth, weighted=weighted),
         Selection(list("abcdefgh"), measurements, best_index, **others),
-        Caveats(approximate=list(approximate)),
+        Caveats(approximate=list(approximate), scope=list(scope)),
     )
     return Certificate.from_json(found.to_json()).verify()
 
@@ -159,6 +159,7 @@ def test_the_first_line_carries_every_qualification():
         assert phrase in str(found).splitlines()[0]
     assert issue(rule=BestScore(), weighted=True).score_lower_bound is None
     assert "does not beat it" in str(found)
+    assert issue(scope=["per row", "in May"]).claim.endswith("%), per row, in May.")
 
 
 @pytest.mark.parametrize(

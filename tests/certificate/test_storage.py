@@ -12,24 +12,44 @@ from sklearn.metrics import get_scorer
 
 from sklearn_ddwub import Certificate, certify, certify_predictions
 from sklearn_ddwub.certificate import _storage
-from sklearn_ddwub.losses import CostMatrix
-from sklearn_ddwub.losses._objective import choose_objective
+from sklearn_ddwub.losses import CostMatrix, choose_objective
 
 SAVED = Path(__file__).parent / "format_1"
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
 
 
-@pytest.mark.parametrize("name", ["rows", "counts", "prior", "means", "ratios", "pooled", "auc"])
-def test_files_of_format_1_still_verify(name):
-    text = (SAVED / f"{name}.json").read_text()
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.json")), ids=lambda file: file.stem)
+def test_files_of_format_1_still_verify_and_upgrade(file):
+    text = file.read_text()
     found, stored = Certificate.from_json(text).verify(), json.loads(text)
-    assert (found.bounds, found.best_name) == (stored["bounds"], stored["best_name"])
+    assert stored["format_version"] == 1
+    for name in ("bounds", "best_name", "risk_lower_bound", "claim", "method"):
+        assert getattr(found, name) == stored[name]
+    assert json.loads(found.to_json())["format_version"] == 2
+    assert Certificate.from_json(found.to_json()) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("rows", lambda d: d["bounds"].pop("ub"), "ub"),
+        ("rows", lambda d: d["evidence"].pop("weight"), "damaged.*missing.*weight"),
+        ("negated", lambda d: d.update(score_offset=1), "damaged: score_offset"),
+        ("pooled", lambda d: d.update(n_samples=d["n_samples"] + 1), "damaged: n_samples"),
+    ],
+)
+def test_damage_to_a_file_of_format_1_is_found(name, change, message):
+    document = json.loads((SAVED / f"{name}.json").read_text())
+    change(document)
+    with pytest.raises(ValueError, match=message):
+        Certificate.from_json(json.dumps(document)).verify()
 
 
 def edited(change, **options):
+    """Edit a file and renew its checksum, so that the checks behind that one are reached."""
     document = json.loads(certify(WRONG, **options).to_json())
     change(document)
-    return json.dumps(document)
+    return json.dumps(document | {"checksum": _storage.checksum(document)})
 
 
 def packed(data):
@@ -66,22 +86,25 @@ def test_verify_checks_a_total_against_the_histogram():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=2), "version 2.*Upgrade"),
+        (lambda d: d.update(format_version=3), "version 3.*Upgrade"),
         (lambda d: d.pop("format"), "not a certificate"),
-        (lambda d: d.pop("evidence"), "damaged: 'evidence' is missing"),
-        (lambda d: d.update(delta="0.05"), "damaged: delta cannot be"),
+        (lambda d: d.pop("evidence"), "damaged.*missing.*evidence"),
+        (lambda d: d.update(delta="0.05"), "damaged.*got `str`.*delta"),
         (lambda d: d.update(risk_upper_bound=float("nan")), "damaged"),
         (lambda d: d.update(bounds=[1]), "damaged"),
         (lambda d: d.update(bound="best"), "damaged: bound must be"),
         (lambda d: d.update(n_samples=3000), "damaged: n_samples"),
         (lambda d: d.update(n_candidates=1), "damaged: n_candidates"),
         (lambda d: d.update(names=["a"]), "damaged: The names"),
-        (lambda d: d["evidence"]["design"].update(n_replays=10**12), "damaged: n_replays"),
+        (lambda d: d["evidence"]["design"].update(n_replays=10**12), "damaged.*n_replays"),
         (lambda d: d["evidence"].update(winner=0), "damaged: The rule"),
         (lambda d: d["evidence"].update(kind="means"), "damaged: The measurements"),
         (lambda d: d["evidence"].update(rows=d["evidence"]["rows"][:-8]), "damaged.*cut short"),
         (lambda d: d["evidence"].update(rows="not base64!"), "damaged"),
         (lambda d: d["evidence"]["measurements"][0].update(type="os.system"), "damaged"),
+        (lambda d: d["evidence"]["measurements"][0].update(version=9), "a newer release"),
+        (lambda d: d["constructions"].update(ddwub="replay/9"), "a newer release"),
+        (lambda d: d["constructions"].update(ddwub="single/1"), "does not apply"),
     ],
 )
 def test_a_damaged_or_newer_file_is_refused_by_name(change, message):

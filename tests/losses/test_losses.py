@@ -16,13 +16,13 @@ from sklearn_ddwub.losses import (
     CostMatrix,
     CustomLoss,
     LogLoss,
+    Objective,
     SquaredError,
     ToleranceLoss,
     TopKLoss,
     ZeroOneLoss,
 )
 from sklearn_ddwub.losses._measurements import MeanLoss
-from sklearn_ddwub.losses._objective import Objective
 
 ABC = ["a", "b", "c"]
 PROBABILITIES = [[0.7, 0.2, 0.1], [0.0, 0.5, 0.5]]

@@ -10,8 +10,14 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
-from sklearn_ddwub.losses import AbsoluteError, BrierLoss, LogLoss, SquaredError, ZeroOneLoss
-from sklearn_ddwub.losses._objective import choose_objective
+from sklearn_ddwub.losses import (
+    AbsoluteError,
+    BrierLoss,
+    LogLoss,
+    SquaredError,
+    ZeroOneLoss,
+    choose_objective,
+)
 
 RATIOS = ["precision", "recall", "f1", "jaccard"]
 MACROS = [f"{ratio}_macro" for ratio in RATIOS]

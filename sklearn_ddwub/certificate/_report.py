@@ -1,0 +1,299 @@
+"""A certificate in words: one summary, laid out as text, Markdown, HTML or a table."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from ._certificate import Certificate
+
+# Bounds are rounded so that they stay true.
+UP, DOWN, NEAREST = ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
+
+_LONGEST_NAME = 200
+_COMPARISON = "Upper bounds, for comparison only"
+_ONLY_ONE = "Only the method chosen beforehand is the guarantee; the smallest of these is not."
+# Colours are inherited, so that it reads on light and dark pages alike.
+_BOX = (
+    "max-width:52em;border:1px solid #8886;border-left:4px solid #2a7ab0;border-radius:4px;"
+    "padding:.2em 1em .6em;line-height:1.45;overflow-wrap:anywhere"
+)
+_TABLE = "margin:.4em 0;table-layout:auto;font:inherit;color:inherit"
+_CELL = "text-align:left;vertical-align:top;padding:.15em 1em .15em 0"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Plain text only; each format does its own escaping."""
+
+    claim: str
+    selection: str
+    method: str
+    remarks: tuple[str, ...]
+    facts: tuple[tuple[str, str], ...]
+    comparison: tuple[tuple[str, str], ...]
+    assumptions: tuple[str, ...]
+    notes: tuple[str, ...]
+    numbers: dict[str, float]
+
+
+def summarise(certificate: Certificate) -> Summary:
+    """Put a certificate into words."""
+    return Summary(
+        claim=claim(certificate),
+        selection=_selection(certificate),
+        method=_method(certificate),
+        remarks=(*_baseline(certificate), *certificate.remarks),
+        facts=_facts(certificate),
+        comparison=tuple(
+            (name, shown(certificate, value, UP)) for name, value in certificate.compared
+        ),
+        assumptions=certificate.assumptions,
+        notes=certificate.notes,
+        numbers={
+            "Held-out loss": certificate.empirical_risk
+            if certificate.evidence.selected.is_defined
+            else math.nan,
+            "Upper bound": certificate.risk_upper_bound,
+            "Lower bound": certificate.risk_lower_bound,
+            "Candidates": certificate.n_candidates,
+            "Hold-out": certificate.n_samples,
+            **certificate.bounds,
+        },
+    )
+
+
+def shown(certificate: Certificate, risk: float, rounding: str = NEAREST) -> str:
+    """Return a risk as the certificate prints it."""
+    return number(risk, rounding, percent=certificate.is_rate)
+
+
+def claim(certificate: Certificate) -> str:
+    """Return the guarantee in one sentence, with everything that qualifies it."""
+    upper = shown(certificate, certificate.risk_upper_bound, UP)
+    what = (
+        f"{'unweighted ' if certificate.weighted else ''}{certificate.metric or certificate.loss}"
+    )
+    if certificate.metric:
+        least = shown(certificate, 1 - certificate.risk_upper_bound, DOWN)
+        statement = f"true {what} is at least {least}"
+    elif certificate.grouped:
+        if (
+            certificate.evidence.selected.root
+        ):  # the root is taken last, which is not the groups' mean root
+            statement = f"{what} over new groups, each counted once, is at most {upper}"
+        else:
+            statement = f"expected {what} on a new group is at most {upper}"
+    else:
+        statement = f"true {what} is at most {upper}"
+        if certificate.score and certificate.score_offset:
+            least = shown(
+                certificate, certificate.score_offset - certificate.risk_upper_bound, DOWN
+            )
+            statement += f" ({certificate.score} at least {least})"
+
+    level = confidence(certificate.delta)
+    level = f"approximate {level}" if certificate.approximate else level
+    statement = ", ".join([statement, *certificate.scope])
+    clauses = [f"With {level} confidence, the selected model's {statement}"]
+    if certificate.other_score:
+        clauses.append(f"{certificate.other_score} only selected it and is not certified")
+    if certificate.approximate:
+        clauses.append(f"this is approximate because {' and '.join(certificate.approximate)}")
+    return "; ".join(clauses) + "."
+
+
+def _selection(certificate: Certificate) -> str:
+    evidence = certificate.evidence
+    name = _shortened(certificate.best_name)
+    if certificate.n_candidates == 1:
+        chosen = f"The only candidate was {name}."
+    else:
+        among = _count(certificate.n_candidates, "candidate")
+        if evidence.n_set_aside and evidence.rule.uses_holdout:
+            among += f" ({_count(evidence.n_finalists, 'finalist')})"
+        rule = evidence.rule.wording(certificate.metric)
+        chosen = f"Out of {among}, {name} was selected {rule}."
+
+    held_out, observed = _held_out(certificate), shown(certificate, certificate.empirical_risk)
+    selected = evidence.selected
+    if not selected.is_defined:
+        return f"{chosen} Its {certificate.metric} is undefined on the {held_out}."
+    if certificate.metric:
+        score = shown(certificate, 1 - certificate.empirical_risk)
+        return f"{chosen} On {held_out} its {certificate.metric} was {score}."
+    return f"{chosen} {selected.observed(held_out, observed)}"
+
+
+def _baseline(certificate: Certificate) -> tuple[str, ...]:
+    if certificate.constant_risk is None:
+        return ()
+    if certificate.metric:
+        result = f"scores {shown(certificate, 1 - certificate.constant_risk)}"
+    else:
+        result = f"has a loss of {shown(certificate, certificate.constant_risk)}"
+    beaten = certificate.risk_upper_bound < certificate.constant_risk
+    verdict = "" if beaten else ", so the bound does not beat it"
+    return (f"The best constant prediction {result} on the same rows{verdict}.",)
+
+
+def _facts(certificate: Certificate) -> tuple[tuple[str, str], ...]:
+    evidence = certificate.evidence
+    one_sided = f"one-sided, {confidence(certificate.delta)}"
+    price = number(certificate.effective_candidates, NEAREST, percent=False, digits=3)
+    observed = shown(certificate, certificate.empirical_risk)
+    facts = {
+        "Selected model": certificate.best_name,
+        "Loss": certificate.loss,
+        "Held-out loss": observed if evidence.selected.is_defined else "undefined on these rows",
+        "Upper bound": f"{shown(certificate, certificate.risk_upper_bound, UP)} ({one_sided})",
+        "Lower bound": f"{shown(certificate, certificate.risk_lower_bound, DOWN)} ({one_sided})",
+        "Method": _method(certificate),
+        "Candidates": f"{certificate.n_candidates:,} (effectively {price})",
+        "Hold-out": _held_out(certificate),
+        "Fingerprint": certificate.fingerprint,
+        "Seed": str(evidence.random_state) if evidence.setting.has_rows else None,
+        "Versions": ", ".join(f"{name} {version}" for name, version in certificate.versions),
+    }
+    return tuple((label, text) for label, text in facts.items() if text)
+
+
+def _method(certificate: Certificate) -> str:
+    method, limit = (
+        certificate._methods[certificate.bound],
+        certificate.evidence.selected.limit_name,
+    )
+    text = f"{certificate.bound} ({method.description})"
+    return f"{text}, with {limit}" if limit and not method.has_own_limit else text
+
+
+def _held_out(certificate: Certificate) -> str:
+    return _count(
+        certificate.n_samples, "held-out group" if certificate.grouped else "held-out row"
+    )
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _shortened(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+
+
+def as_text(summary: Summary) -> str:
+    """Return a few sentences, the claim on the first line."""
+    return "\n".join(
+        [
+            summary.claim,
+            summary.selection,
+            *summary.remarks,
+            f"Method: {summary.method}.",
+            f"Assumptions: {' '.join(summary.assumptions)}",
+            *(f"Note: {note}" for note in summary.notes),
+        ]
+    )
+
+
+def as_markdown(summary: Summary, heading_level: int) -> str:
+    """Return a section for a model card."""
+
+    def table(header: tuple[str, str], rows: Iterable[tuple[str, str]]) -> str:
+        lines = [f"| {_literal(label)} | {_literal(text)} |" for label, text in (header, *rows)]
+        return "\n".join([lines[0], "|---|---|", *lines[1:]])
+
+    def bullets(title: str, items: tuple[str, ...]) -> list[str]:
+        return [f"**{title}**", "\n".join(f"- {_literal(item)}" for item in items)] if items else []
+
+    blocks = [
+        f"{'#' * heading_level} Certified performance",
+        f"**{_literal(summary.claim)}**",
+        _literal(" ".join([summary.selection, *summary.remarks])),
+        *bullets("Notes from the author", summary.notes),
+        table(("Item", "Value"), summary.facts),
+        *bullets("Assumptions", summary.assumptions),
+        f"**{_COMPARISON}**",
+        _ONLY_ONE,
+        table(("Method", "Upper bound"), summary.comparison),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_html(summary: Summary) -> str:
+    """Return a box for a notebook, with the details folded away."""
+
+    def table(rows: Iterable[tuple[str, str]]) -> str:
+        cells = "".join(
+            f'<tr><th style="{_CELL};white-space:nowrap">{escape(label)}</th>'
+            f'<td style="{_CELL}">{escape(text)}</td></tr>'
+            for label, text in rows
+        )
+        return f'<table style="{_TABLE}">{cells}</table>'
+
+    def folded(title: str, body: str) -> str:
+        return f'<details><summary style="cursor:pointer">{title}</summary>{body}</details>'
+
+    assumptions = "".join(f"<li>{escape(item)}</li>" for item in summary.assumptions)
+    parts = [
+        f"<p><strong>{escape(summary.claim)}</strong></p>",
+        f"<p>{escape(' '.join([summary.selection, *summary.remarks]))}</p>",
+        *(f"<p><em>Note: {escape(note)}</em></p>" for note in summary.notes),
+        f'<p style="margin-bottom:0">Assumptions:</p><ul style="margin-top:0">{assumptions}</ul>',
+        folded("Details", table(summary.facts)),
+        folded(_COMPARISON, f"<p>{_ONLY_ONE}</p>{table(summary.comparison)}"),
+    ]
+    # The classes stop MathJax from reading dollar signs in a name as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+
+
+def as_frame(summary: Summary) -> pd.DataFrame:
+    """Return every line of the summary as a row."""
+    rows = [
+        ("claim", "Claim", summary.claim),
+        ("claim", "Selection", summary.selection),
+        *(("facts", label, text) for label, text in summary.facts),
+        *(("comparison", label, text) for label, text in summary.comparison),
+    ]
+    for section in ("remarks", "assumptions", "notes"):
+        rows += [(section, str(i), text) for i, text in enumerate(getattr(summary, section), 1)]
+    frame = pd.DataFrame(rows, columns=["section", "item", "value"])
+    return frame.assign(number=frame["item"].map(summary.numbers)).set_index(["section", "item"])
+
+
+def _literal(text: str) -> str:
+    """Escape what Markdown, its tables, its mathematics or inline HTML would act on."""
+    text = re.sub(r"[\\`*_\[\]<>|&~${}]|(?<=\w):(?=//)", r"\\\g<0>", " ".join(text.split()))
+    # These start a heading, a list or a rule, but only at the start of a line.
+    return re.sub(r"^(\d*)([#+=-]|[.)](?= |$))", r"\1\\\2", text)
+
+
+def number(value: float, rounding: str, *, percent: bool, digits: int = 4) -> str:
+    """Return `value` to `digits` digits, or as a percentage with at least two decimals."""
+    exact = Decimal(repr(float(value) + 0.0))
+    if not percent:
+        return _plain(Context(prec=digits, rounding=rounding).plus(exact))
+    exact = exact.scaleb(2)
+    # Near either end, two decimals would hide how far from it the value is.
+    distance = min(abs(exact), abs(100 - exact))
+    decimals = max(2, 1 - distance.adjusted()) if distance else 0
+    return f"{exact.quantize(Decimal(1).scaleb(-decimals), rounding, Context(prec=400)):f}%"
+
+
+def confidence(delta: float) -> str:
+    """Return ``1 - delta`` as a percentage, rounded down."""
+    doubt = Context(prec=3, rounding=UP).plus(Decimal(repr(float(delta))))
+    wide = Context(prec=400)
+    return f"{wide.subtract(100, doubt.scaleb(2)).normalize(wide):f}%"
+
+
+def _plain(value: Decimal) -> str:
+    return f"{value:,f}" if not value or -5 <= value.adjusted() < 12 else f"{value:e}"
