@@ -1,24 +1,21 @@
-"""Keep finished results on disk, under keys that change whenever a result could."""
+"""Keep finished results on disk, so that a later search need not fit them again."""
 
-import dis
 import hashlib
 import pickle
-import sys
+import warnings
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from uuid import uuid4
 
-from joblib.hashing import NumpyHasher
+from sklearn import get_config
 
 from .candidates import Candidate
-from .models import PickledModel
+from .data import Data, Split
+from .digests import Digester, versions
+from .models import PickledModel, describe
 from .results import Result
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -26,13 +23,19 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 @dataclass(frozen=True)
 class Cache:
-    """The results on one split, in a folder with a self-checking file for each candidate's key."""
+    """The results on one split, as a self-checking file for each candidate that has a key.
+
+    Without ``reads``, results are saved but none is taken from the folder.
+    """
 
     folder: Path
     keys: dict[int, str]
+    reads: bool = True
 
     def save(self, candidate: Candidate, result: Result) -> None:
         """Write a result whole or not at all, even if another search writes it too."""
+        if candidate.index not in self.keys:
+            return
         # The held-out model is never refitted, since an unseeded one would come out differently.
         model = result.model if result.fold is None else None
         if callable(model):
@@ -40,138 +43,86 @@ class Cache:
         content = pickle.dumps(replace(result, model=model))
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"{uuid4().hex}.partial"
-        draft.write_bytes(hashlib.sha256(content).digest() + content)
-        draft.replace(self._path(candidate))
+        try:
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(self._path(candidate))
+        finally:
+            draft.unlink(missing_ok=True)
 
     def load(self, candidate: Candidate, fold: int | None) -> Result | None:
-        """Read a result; None if it is missing or damaged."""
+        """Read a result; None if it is missing, unreadable or damaged."""
+        if not self.reads or candidate.index not in self.keys:
+            return None
         try:
             stored = self._path(candidate).read_bytes()
-        except FileNotFoundError:
+        except OSError:
             return None
         content = memoryview(stored)[_CHECKSUM_SIZE:]
         if hashlib.sha256(content).digest() != stored[:_CHECKSUM_SIZE]:
             return None
         result: Result = pickle.loads(content)
-        return replace(result, index=candidate.index, fold=fold, cached=True)
+        return replace(result, index=candidate.index, fold=fold, cached=True, stale=False)
+
+    def discard(self, candidate: Candidate) -> None:
+        """Delete a result. If that cannot be done, the next run finds it stale again."""
+        with suppress(OSError):
+            self._path(candidate).unlink()
 
     def _path(self, candidate: Candidate) -> Path:
-        return self.folder / f"{self.keys.get(candidate.index, candidate.index)}.result"
+        return self.folder / f"{self.keys[candidate.index]}.result"
 
 
-def candidate_keys(candidates: list[Candidate]) -> Iterator[str]:
-    """Tell repeats of a candidate apart too: unseeded, they are different models."""
-    repeats: Counter[str] = Counter()
-    for candidate in candidates:
-        key = digest(candidate.configuration.build())
-        repeats[key] += 1
-        yield f"{key}-{repeats[key]}"
+class Memory:
+    """The folder given as ``memory``. Trouble with it warns, and the search goes on."""
 
+    def __init__(self, folder: Path, data: Data, candidates: list[Candidate]) -> None:
+        self.folder, self.reads_folds = folder, True
+        self._digest, self._warned = Digester(), set[str]()
+        rows = [each and replace(each) for each in (data.rows, data.given_holdout)]
+        self._context = self._key("The data", (rows, versions(), get_config()))
+        self._keys: dict[int, str] = {}
+        repeats: Counter[str] = Counter()
+        for candidate in candidates:
+            if candidate.configuration.is_frozen:  # there is no fit to save
+                continue
+            if key := self._key(candidate.name, candidate.configuration.build()):
+                # Unseeded, the repeats of a candidate are different models.
+                repeats[key] += 1
+                self._keys[candidate.index] = f"{key}-{repeats[key]}"
 
-def digest(value: Any) -> str:
-    """Hash a value along with the user's code and the library versions that it refers to."""
-    return str(_CodeHasher().hash(value))
+    def caches(self, splits: list[Split], scoring: Any) -> dict[int | None, Cache]:
+        """Give the cache of each split, by its fold, for results that `scoring` describes."""
+        context = self._context, self._key("The scoring or the loss", scoring)
+        return {
+            split.fold: Cache(
+                self.folder / self._digest((context, split.train, split.test)),
+                self._keys,
+                reads=self.reads_folds or split.fold is None,
+            )
+            for split in (splits if all(context) else ())
+        }
 
+    def report(self, result: Result) -> None:
+        """Warn of the first result that could not be saved."""
+        if result.cache_error:
+            self._warn_once(
+                "written",
+                f"A result could not be written to {self.folder} ({result.cache_error}). The "
+                "search goes on, but such fits will be repeated in the next run.",
+            )
 
-def environment() -> list[str]:
-    """List the versions that any result may depend on."""
-    packages = ("sklearn-ddwub", "scikit-learn", "numpy", "scipy", "pandas")
-    return [sys.version, *map(version, packages)]
+    def _key(self, name: str, value: Any) -> str | None:
+        try:
+            return self._digest(value)
+        except Exception as error:
+            self._warn_once(
+                "keyed",
+                f"{name} is not cached, because it holds or reads something that cannot be "
+                f"pickled, so a change would go unnoticed ({describe(error)}).",
+            )
+            return None
 
-
-class _CodeHasher(NumpyHasher):
-    """Pickling names a function or class and no more, so an edit to it would go unnoticed."""
-
-    def __init__(self) -> None:
-        super().__init__(hash_name="sha1", coerce_mmap=True)
-        self._seen: dict[int, Any] = {}
-
-    def save(self, obj: Any) -> None:
-        if isinstance(obj, type | FunctionType | ModuleType):
-            is_new = id(obj) not in self._seen
-            self._seen[id(obj)] = obj
-            obj = _definition(obj) if is_new else getattr(obj, "__qualname__", obj.__name__)
-        elif callable(obj) and hasattr(type(obj), "__get__") and hasattr(obj, "__wrapped__"):
-            obj = [type(obj), obj.__wrapped__]  # such as functools.cache, which pickles by name
-        elif isinstance(obj, CodeType):
-            obj = [obj.co_code, obj.co_consts, obj.co_names]
-        elif isinstance(obj, frozenset):
-            obj = set(obj)  # which joblib puts in a fixed order
-        super().save(obj)
-
-    def memoize(self, obj: Any) -> None:
-        # Whether two equal tuples are one object is an accident that must not show.
-        if not isinstance(obj, tuple):
-            super().memoize(obj)
-
-
-def _definition(obj: Any) -> list[Any]:
-    module = obj.__name__ if isinstance(obj, ModuleType) else str(obj.__module__)
-    parts: list[Any] = [module, getattr(obj, "__qualname__", None)]
-    if isinstance(obj, FunctionType) and obj.__closure__:
-        parts.append([cell.cell_contents for cell in obj.__closure__])
-    if (release := _release(module)) is not None:
-        return [*parts, release]
-    if isinstance(obj, FunctionType):
-        return [*parts, obj.__code__, obj.__defaults__, obj.__kwdefaults__, _used_by(obj)]
-    if isinstance(obj, type):
-        return [*parts, obj.__bases__, _members(obj)]
-    return [*parts, [Path(obj.__file__).read_bytes()] if getattr(obj, "__file__", None) else []]
-
-
-def _release(module: str) -> str | None:
-    """Give the version of an installed library, and None for the user's own code."""
-    name = module.partition(".")[0]
-    if name in sys.stdlib_module_names or name == __name__.partition(".")[0]:
-        return ""
-    package = sys.modules.get(name)
-    file = getattr(package, "__file__", None)
-    if name == "__main__" or not file:
-        return None
-    if {"site-packages", "dist-packages"} & set(Path(file).parts):
-        return str(getattr(package, "__version__", None) or Path(file).stat().st_mtime)
-    return None
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
-
-
-def _used_by(function: FunctionType) -> dict[str, Any]:
-    """Collect the globals and imports that a function reads, and what it may take from them."""
-    used, names = {}, set()
-    for instruction in _instructions(function.__code__):
-        name = instruction.argval
-        if instruction.opcode in dis.hasname:
-            names.add(name)
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            used[name] = function.__globals__.get(name)
-        elif instruction.opname == "IMPORT_NAME":
-            for form in (name, f".{name}"):
-                with suppress(ImportError, TypeError, ValueError):
-                    used[f"import {form}"] = import_module(
-                        form, function.__globals__.get("__package__")
-                    )
-    modules = [value for value in used.values() if isinstance(value, ModuleType)]
-    for module in modules:  # the list grows as submodules turn up
-        if _release(module.__name__) is None:
-            for name in names & vars(module).keys():
-                value = used[f"{module.__name__}.{name}"] = vars(module)[name]
-                if isinstance(value, ModuleType) and value not in modules:
-                    modules.append(value)
-    return used
-
-
-def _members(cls: type) -> dict[str, Any]:
-    members = {}
-    for name, member in vars(cls).items():
-        for holder in ("fget", "fn", "func", "__func__", "__wrapped__"):  # as decorators hold it
-            if hasattr(type(member), "__get__") and not isinstance(member, FunctionType):
-                member = getattr(member, holder, member)
-        is_machinery = name.startswith(("__", "_abc_")) or hasattr(type(member), "__get__")
-        if isinstance(member, FunctionType) or not is_machinery:
-            members[name] = member
-    return members
+    def _warn_once(self, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warnings.warn(f"`memory`: {message}", stacklevel=2)

@@ -1,15 +1,17 @@
 """Fit the candidates of one task and turn each into a result. This is what a worker runs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from .cache import Cache
 from .candidates import Candidate
 from .data import Data, Rows, Split, TrainTest
-from .models import Fitted, describe
+from .models import Fitted, PickledModel, describe
 from .results import CERTIFIED_LOSS, Failure, Result
 from .scoring import SINGLE, Scoring, checked_scores
 from .sharing import fit_candidates
@@ -49,7 +51,7 @@ class Evaluator:
     keep : {"none", "best", "all"}
         Which fitted models may be asked for afterwards.
     caches : dict
-        Where to save the results on each split, by ``Split.fold``.
+        Where to find and save the results on each split, by ``Split.fold``.
     """
 
     scoring: Scoring
@@ -70,26 +72,57 @@ class Evaluator:
         self, task: Task, data: Data, before_scoring: Callable[[], None] | None = None
     ) -> Iterator[Result]:
         """Yield a result for each candidate as soon as it is there."""
-        split, all_columns = task.split, data.cut(task.split)
+        split, cache, all_columns = (
+            task.split,
+            self.caches.get(task.split.fold),
+            data.cut(task.split),
+        )
         measure = self.measure_on(all_columns.test) if self.measure_on else None
+        before_scoring = before_scoring or (lambda: None)
         for pairwise in sorted({candidate.pairwise for candidate in task.candidates}):
             sides = all_columns.kernel(split.train) if pairwise else all_columns
-            candidates = [each for each in task.candidates if each.pairwise == pairwise]
-            for candidate, fitted in fit_candidates(candidates, sides):
-                result = Result(candidate.index, split.fold)
-                if before_scoring:
+            to_fit, stale = [], set()
+            for candidate in (each for each in task.candidates if each.pairwise == pairwise):
+                stored = cache and cache.load(candidate, split.fold)
+                if cache and stored and stored.model:
                     before_scoring()
+                    if not (stored := self._measure_again(candidate, stored, sides, measure)):
+                        cache.discard(candidate)
+                        stale.add(candidate.index)
+                if stored:
+                    yield stored
+                else:
+                    to_fit.append(candidate)
+            for candidate, fitted in fit_candidates(to_fit, sides):
+                result = Result(candidate.index, split.fold, stale=candidate.index in stale)
+                before_scoring()
                 if isinstance(fitted, Fitted):
                     self._fill_in(result, fitted, sides, measure)
                     # The caller has a frozen model already.
                     if not (result.failure or candidate.configuration.is_frozen):
                         result.model = fitted.get_model
+                    if cache and not result.failure:
+                        result.cache_error = _save(cache, candidate, result, fitted.responses)
                 else:
-                    self._fail(result, fitted, before_test_rows=True)
+                    self._fail(result, fitted, before_test_rows=not result.stale)
                 del fitted  # or the model would stay in memory during the next fit
-                if self.caches and not result.failure:
-                    self.caches[split.fold].save(candidate, result)
                 yield result
+
+    def _measure_again(
+        self, candidate: Candidate, stored: Result, sides: TrainTest, measure: Measure | None
+    ) -> Result | None:
+        """Evaluate a stored model afresh; None if it no longer does what it did when stored."""
+        assert isinstance(stored.model, PickledModel)
+        result = Result(stored.index, stored.fold, cached=True)
+        try:
+            fitted = Fitted.of(stored.model.load(candidate.configuration), sides, stored.fit_time)
+            self._fill_in(result, fitted, sides, measure)
+            before = stored.test_scores, stored.responses
+            unchanged = _agree(before, (result.test_scores, fitted.responses))
+        except Exception:  # the code may have changed in any way
+            return None
+        result.model = fitted.get_model
+        return result if unchanged and not result.failure else None
 
     def _fill_in(
         self, result: Result, fitted: Fitted, sides: TrainTest, measure: Measure | None
@@ -132,3 +165,26 @@ class Evaluator:
         if self.raise_errors:
             raise error
         result.failure = Failure(describe(error), before_test_rows)
+
+
+def _save(cache: Cache, candidate: Candidate, result: Result, responses: Any) -> str | None:
+    """Store a result, and give the error if that fails."""
+    try:
+        cache.save(candidate, replace(result, responses=responses if result.fold is None else None))
+    except Exception as error:
+        return describe(error)
+    return None
+
+
+def _agree(old: Any, new: Any) -> bool:
+    """Compare predictions or scores, whose last digits can depend on the order of threads."""
+    if isinstance(old, dict):
+        return old.keys() == new.keys() and all(_agree(old[key], new[key]) for key in old)
+    if isinstance(old, list | tuple):
+        return len(old) == len(new) and all(map(_agree, old, new))
+    old, new = (np.asarray(v.toarray() if hasattr(v, "toarray") else v) for v in (old, new))
+    if old.dtype.kind != "f" or old.shape != new.shape:
+        return np.array_equal(old, new)
+    tolerance = 1000 * np.finfo(old.dtype).eps
+    scale = np.abs(old).max(initial=0, where=np.isfinite(old))
+    return np.allclose(old, new, rtol=0, atol=tolerance * scale, equal_nan=True)

@@ -49,7 +49,12 @@ class Result:
     # Errors that do not rule the candidate out, keyed by the metric that they concern.
     scoring_errors: dict[str, str] = field(default_factory=dict)
     fallback: str | None = None
+    # Whether it comes from the cache, and whether it replaces an entry that was found out of date.
     cached: bool = False
+    stale: bool = False
+    cache_error: str | None = None
+    # With a cache, the predictions on the held-out rows, by method, to recognise the model by.
+    responses: dict[str, Any] | None = None
     model: Callable[[], Any] | PickledModel | None = None
 
     def score(self, metric: str | None) -> float:

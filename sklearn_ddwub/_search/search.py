@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import inf
@@ -10,9 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
-from sklearn import get_config
-
-from .cache import Cache, candidate_keys, digest, environment
+from .cache import Cache, Memory
 from .candidates import Candidate
 from .data import Split
 from .evaluation import LAST, Evaluator, Rank, Task
@@ -29,8 +27,8 @@ _logger = logging.getLogger(__name__)
 class Search:
     """Evaluates whichever candidates it is asked to, and keeps the models that may be wanted.
 
-    ``best_rank`` is the least rank so far. With ``keep="all"`` the models wait in ``scratch``, so
-    that memory does not grow with their number.
+    ``best_rank`` is the least rank in the latest evaluation. With ``keep="all"`` the models wait in
+    ``scratch``, so that memory does not grow with their number.
     """
 
     def __init__(
@@ -38,30 +36,29 @@ class Search:
     ) -> None:
         data = workers.data
         self.candidates = plan_sharing(candidates, data.rows)
-        self.workers, self.memory = workers, memory
+        self.workers = workers
+        self.memory = Memory(memory, data, self.candidates) if memory else None
         self.best_rank: Rank = LAST
         self._best: Result | None = None
-        self._others = Cache(scratch, {})
-        if memory:
-            self._keys = list(candidate_keys(self.candidates))
-            self._context = digest((data.rows, data.given_holdout, environment(), get_config()))
+        self._scratch = scratch
 
     def evaluate(
-        self, indices: Sequence[int], splits: Iterable[Split], evaluator: Evaluator
+        self, indices: Sequence[int], splits: list[Split], evaluator: Evaluator
     ) -> Generator[Result, None, None]:
         """Yield the result of each of these candidates on each split, without its model."""
         tasks = [Task(split, [self.candidates[index] for index in indices]) for split in splits]
+        self.best_rank, self._best = LAST, None
         if self.memory:
-            evaluator = replace(evaluator, caches=self._caches(self.memory, tasks, evaluator))
-            for task in tasks:
-                for result in _take_cached(task, evaluator.caches[task.split.fold]):
-                    yield self._keep_model(result, evaluator)
-        tasks = [task for task in tasks if task.candidates]
+            # Which models are kept, and in what order they rank, changes no result.
+            scoring = replace(evaluator, rank=None, keep="none")
+            evaluator = replace(evaluator, caches=self.memory.caches(splits, scoring))
         with closing(self.workers.run(tasks, evaluator, lambda: self.best_rank)) as results:
             for result in results:
                 if result.fallback and not result.failure:
                     name = self.candidates[result.index].name
                     _logger.info("A shared fit failed for %s: %s", name, result.fallback)
+                if self.memory:
+                    self.memory.report(result)
                 yield self._keep_model(result, evaluator)
 
     def model(self, index: int) -> Any:
@@ -69,7 +66,9 @@ class Search:
         candidate = self.candidates[index]
         if candidate.configuration.is_frozen:
             return candidate.configuration.build()
-        kept = self._best if index == self.best_rank[1] else self._others.load(candidate, None)
+        kept = (
+            self._best if index == self.best_rank[1] else self._waiting(index).load(candidate, None)
+        )
         assert kept is not None
         assert kept.model is not None
         if isinstance(kept.model, PickledModel):
@@ -81,31 +80,12 @@ class Search:
             self.best_rank = rank
             self._best = replace(result) if evaluator.keep == "best" else None
         if evaluator.keep == "all" and result.model:
-            self._others.save(self.candidates[result.index], result)
+            self._waiting(result.index).save(self.candidates[result.index], result)
         result.model = None
         return result
 
-    def _caches(
-        self, folder: Path, tasks: list[Task], evaluator: Evaluator
-    ) -> dict[int | None, Cache]:
-        # Which models are kept, and in what order they rank, changes no result.
-        context = self._context, digest(replace(evaluator, rank=None, keep="none"))
-        keys = {each.index: self._keys[each.index] for each in tasks[0].candidates}
-        return {
-            split.fold: Cache(folder / digest((context, split.train, split.test)), keys)
-            for split, _ in tasks
-        }
-
-
-def _take_cached(task: Task, cache: Cache) -> Iterator[Result]:
-    """Yield the stored results, and leave the task with the candidates that have none."""
-    missing = []
-    for candidate in task.candidates:
-        if result := cache.load(candidate, task.split.fold):
-            yield result
-        else:
-            missing.append(candidate)
-    task.candidates[:] = missing
+    def _waiting(self, index: int) -> Cache:
+        return Cache(self._scratch, {index: str(index)})
 
 
 def _scores(result: Result, metric: str) -> str:

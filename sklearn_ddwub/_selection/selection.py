@@ -46,8 +46,8 @@ class Outcome:
 
 
 def run_search(plan: Plan) -> Outcome:
-    """Cross-validate if there are folds, then let the held-out rows choose among the finalists."""
-    settings, request = plan.settings, plan.request
+    """Fit and score the candidates, and name the winner."""
+    settings = plan.settings
     workers = Workers(
         plan.data,
         n_jobs=settings.n_jobs,
@@ -55,35 +55,45 @@ def run_search(plan: Plan) -> Outcome:
         timeout=settings.timeout,
         finely=bool(settings.verbose),
     )
+    with TemporaryDirectory() as folder:
+        cache, scratch = settings.cache_folder(), Path(folder)
+        search = Search(plan.candidates, workers, memory=cache, scratch=scratch)
+        outcome = _select(plan, search)
+        if search.memory and outcome.folds and any(r.stale for r in outcome.holdout.values()):
+            # What changed a stored finalist may have changed any candidate's scores on the folds.
+            search.memory.reads_folds = False
+            outcome = _select(plan, search)
+    return outcome
+
+
+def _select(plan: Plan, search: Search) -> Outcome:
+    """Cross-validate if there are folds, then let the held-out rows choose among the finalists."""
+    settings, request = plan.settings, plan.request
     evaluator = Evaluator(
         plan.scoring,
         settings.deciding_metric,
         train_scores=settings.return_train_score,
         raise_errors=settings.error_score == "raise",
     )
-    with TemporaryDirectory() as folder:
-        cache, scratch = settings.cache_folder(), Path(folder)
-        search = Search(plan.candidates, workers, memory=cache, scratch=scratch)
-        folds: list[Results] = []
-        finalists = list(range(len(plan.candidates)))
-        if plan.splits.folds:
-            folds = cross_validate(plan, search, evaluator)
-            weights = weigh_finalists(plan, folds)
-            finalists = np.flatnonzero(weights).tolist()
-            request = replace(request, rule=request.rule.with_finalists(weights))
-            # Finalists keep the scores of their folds; the held-out rows might lack a class.
-            no_scores = replace(plan.scoring, scorers={})
-            evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
-        if not finalists:
-            return Outcome(folds, {}, request, None, None)
+    folds: list[Results] = []
+    finalists = list(range(len(plan.candidates)))
+    if plan.splits.folds:
+        folds = cross_validate(plan, search, evaluator)
+        weights = weigh_finalists(plan, folds)
+        finalists = np.flatnonzero(weights).tolist()
+        request = replace(request, rule=request.rule.with_finalists(weights))
+        # Finalists keep the scores of their folds; the held-out rows might lack a class.
+        no_scores = replace(plan.scoring, scorers={})
+        evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
+    if not finalists:
+        return Outcome(folds, {}, request, None, None)
 
-        evaluator = _for_holdout(evaluator, plan, request)
-        holdout = _evaluate_finalists(plan, search, evaluator, finalists)
-        if not has_winner(plan, folds or [holdout]):
-            return Outcome(folds, holdout, request, None, None)
-        best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
-        model = search.model(best) if settings.refit else None
-    return Outcome(folds, holdout, request, best, model)
+    evaluator = _for_holdout(evaluator, plan, request)
+    holdout = _evaluate_finalists(plan, search, evaluator, finalists)
+    if not has_winner(plan, folds or [holdout]):
+        return Outcome(folds, holdout, request, None, None)
+    best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
+    return Outcome(folds, holdout, request, best, search.model(best) if settings.refit else None)
 
 
 def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:

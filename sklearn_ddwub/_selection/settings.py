@@ -71,13 +71,9 @@ class Settings:
         return int(check_random_state(self.random_state).randint(_MAX_SEED, dtype=np.int64))
 
     def cache_folder(self) -> Path | None:
-        """Create the folder for finished work, so that a bad path shows at once."""
+        """Give the folder for finished work, if there is to be one."""
         location = self.memory.location if isinstance(self.memory, Memory) else self.memory
-        if location is None:
-            return None
-        folder = Path(location).expanduser().resolve() / "sklearn_ddwub"
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        return None if location is None else Path(location).expanduser().resolve() / "sklearn_ddwub"
 
 
 def _is_flag(value: Any) -> bool:

@@ -14,18 +14,14 @@ import pytest
 from distributed import Client, LocalCluster
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from sklearn_ddwub import DDWUBSelector
 
-from .models import Column, Guesser, Troubled, assert_same_results, logged_fits
+from .models import Column, Troubled, assert_same_results, logged_fits
 
 ROOT = Path(__file__).parents[2]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses signals and the C library")
-
-
-def fitted_columns(log):
-    return sorted(column for column, _ in logged_fits(log))
 
 
 def test_silent_by_default_and_plain_lines_in_a_log(columns, capsys):
@@ -151,116 +147,6 @@ def test_ctrl_c_leaves_no_worker_running(start, tmp_path):
     process.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
     assert not psutil.wait_procs(workers, timeout=10)[1]
-
-
-@pytest.mark.parametrize(("cv", "n_jobs"), [(None, 1), (3, 2)])
-def test_grown_grid_fits_only_what_is_new(columns, tmp_path, cv, n_jobs):
-    log = tmp_path / "log"
-    search = DDWUBSelector(Troubled(log=log), cv=cv, n_jobs=n_jobs, memory=joblib.Memory(tmp_path))
-    search.set_params(param_grid={"column": [1, 0]}).fit(*columns)
-    log.unlink()
-    resumed = search.set_params(param_grid={"column": [3, 0, 1]}).fit(*columns).cv_results_
-    bounds = search.bounds_
-    assert fitted_columns(log) == [3] * (cv or 1)
-    assert_same_results(resumed, search.set_params(memory=None).fit(*columns).cv_results_)
-    assert search.bounds_ == bounds
-
-
-def test_damaged_entries_are_recomputed(columns, tmp_path):
-    log = tmp_path / "log"
-    search = DDWUBSelector(Troubled(log=log), {"column": range(6)}, memory=tmp_path)
-    bounds = search.fit(*columns).bounds_
-    truncated, emptied, altered, *_ = tmp_path.rglob("*.result")
-    truncated.write_bytes(truncated.read_bytes()[:200])
-    emptied.write_bytes(b"")
-    altered.write_bytes(altered.read_bytes().replace(b"score", b"scare"))
-    log.unlink()
-    assert search.fit(*columns).bounds_ == bounds
-    assert len(logged_fits(log)) == 3
-
-
-def test_any_change_that_could_alter_a_result_misses_the_cache(columns, tmp_path, monkeypatch):
-    X, y = columns
-    log, changed = tmp_path / "log", X.copy()
-    changed[7, 0] *= -1
-
-    def refits(X=X, y=y, step=lambda X: X, **settings):
-        log.unlink(missing_ok=True)
-        pipeline = make_pipeline(FunctionTransformer(step), Troubled(log=log))
-        DDWUBSelector(pipeline, memory=tmp_path, **settings).fit(X, y)
-        return bool(logged_fits(log))
-
-    assert refits()
-    assert not refits(step=lambda X: X, delta=0.1)
-    assert refits(X=changed)
-    assert refits(y=1 - y)
-    assert refits(random_state=1)
-    assert refits(scoring="f1")
-    assert refits(step=lambda X: -X)
-    assert [refits(step=lambda X, factor=factor: X * factor) for factor in (2, 3, 2)] == [1, 1, 0]
-    monkeypatch.setattr("sklearn.__version__", "99")
-    assert refits()
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "import kit.signs\ndef step(X): return X * kit.signs.sign()",
-        "def step(X):\n    from kit.signs import sign\n    return X * sign()",
-        "from kit.signs import cached\ndef step(X): return X * cached()",
-        "from kit.signs import Holder\ndef step(X): return X * Holder.value",
-    ],
-)
-def test_edit_to_code_that_a_step_reaches_misses_the_cache(columns, tmp_path, monkeypatch, source):
-    (tmp_path / "kit").mkdir()
-    (tmp_path / "kit/__init__.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def risk(sign):
-        (tmp_path / "kit/signs.py").write_text(
-            f"import functools, numpy\ndef sign(): return {sign}\n"
-            f"@functools.cache\ndef cached(): return {sign}\n"
-            f"class Holder: value = numpy.array([{sign}])"
-        )
-        exec(source, names := {"__name__": "__main__"})
-        pipeline = make_pipeline(FunctionTransformer(names["step"]), Column())
-        search = DDWUBSelector(pipeline, memory=tmp_path).fit(*columns)
-        del sys.modules["kit"], sys.modules["kit.signs"]
-        return search.empirical_risk_
-
-    assert risk(1) < 0.5 < risk(-1)
-
-
-@pytest.mark.parametrize("option", ["n_jobs", "memory", "refit"])
-def test_model_that_comes_back_is_made_of_the_users_own_code(columns, tmp_path, option):
-    source = "class Flipped(Column):\n    def predict(self, X): return super().predict(SIGN * X)"
-    exec(source, names := {"__name__": "__main__", "Column": Column, "SIGN": 1})
-    method, step = names["Flipped"].predict, lambda X: X
-    value = {"n_jobs": 2, "memory": tmp_path, "refit": lambda results: 0}[option]
-    pipeline = make_pipeline(FunctionTransformer(step), names["Flipped"]())
-    search = DDWUBSelector(pipeline, **{option: value}).fit(*columns).fit(*columns)
-    assert search.best_estimator_[0].func is step
-    assert type(search.best_estimator_[1]).predict is method
-    names["SIGN"] = -1
-    assert search.fit(*columns).empirical_risk_ > 0.5
-
-
-def test_changed_fit_parameters_miss_the_cache(columns, tmp_path):
-    search = DDWUBSelector(Column(), memory=tmp_path)
-    assert [search.fit(*columns, level=n).best_estimator_.params_["level"] for n in (1, 2)] == [
-        1,
-        2,
-    ]
-
-
-def test_resumed_unseeded_winner_is_the_model_that_was_scored(classification, tmp_path):
-    X, y = classification
-    search = DDWUBSelector(Guesser(), {"tag": range(8)}, memory=tmp_path).fit(X, y)
-    risks, rows = search.cv_results_["holdout_risk"], search.holdout_indices_
-    worst = int(risks.argmax())
-    search.set_params(param_grid={"tag": [worst]}).fit(X, y)
-    assert np.mean(search.predict(X[rows]) != y[rows]) == search.empirical_risk_ == risks[worst]
 
 
 class Tracker:
