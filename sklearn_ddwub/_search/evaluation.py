@@ -128,7 +128,7 @@ class Evaluator:
         self, result: Result, fitted: Fitted, sides: TrainTest, measure: Measure | None
     ) -> None:
         start = perf_counter()
-        result.fit_time, result.fallback = fitted.fit_time, fitted.fallback
+        result.fit_time = fitted.fit_time
         for name in self.scoring.scorers:
             decides = name in (SINGLE, self.deciding_metric)
             result.test_scores |= self._score(result, name, fitted, sides.test, decides=decides)
@@ -144,6 +144,7 @@ class Evaluator:
             reason = next(iter(result.scoring_errors.values()), "No score.")
             result.failure = Failure(reason, before_test_rows=False)
         result.score_time = perf_counter() - start
+        result.fallback = fitted.fallback  # shared predictions are made late, and can fail late
         if self.train_scores:
             on_train = fitted.tested_on(sides.train)
             for name in self.scoring.scorers:

@@ -39,12 +39,13 @@ class Fitted:
 
     def respond(self, method: str) -> Any:
         """Call a method such as ``predict`` on the test rows."""
+        if method not in self.responses and self.shortcut:
+            try:
+                self.responses[method] = self.shortcut(method)
+            except Exception as error:
+                self.shortcut, self.fallback = None, describe(error)
         if method not in self.responses:
-            self.responses[method] = (
-                self.shortcut(method)
-                if self.shortcut
-                else getattr(self.predictor, method)(copy_rows(self.sides.test.X))
-            )
+            self.responses[method] = getattr(self.predictor, method)(copy_rows(self.sides.test.X))
         return self.responses[method]
 
     def tested_on(self, rows: Rows) -> "Fitted":

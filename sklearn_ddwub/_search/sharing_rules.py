@@ -208,10 +208,16 @@ def _ignoring(unused: Callable[[Values], list[str]]) -> SharingRule:
 _VARIED = ["n_neighbors", "weights"]
 _BEYOND = 4  # neighbours to fetch past the last one needed, to see where a tie ends
 
+# Other metrics can put NaN into the heap of a search, which then depends on its size. A precomputed
+# graph has nothing left to search, and may hold no neighbour beyond the last one needed.
+_METRICS = ("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev", "hamming")
+_METRICS_SORTED_IN_FULL = ("cosine", "nan_euclidean")
+
 
 def _votes(values: Values) -> list[str]:
-    weights = values["weights"]
-    plain = isinstance(weights, str) and weights in ("uniform", "distance")
+    plain = _among(values["weights"], "uniform", "distance") and _among(
+        values["metric"], *_METRICS, *_METRICS_SORTED_IN_FULL
+    )
     return _VARIED if plain and _is_count(values["n_neighbors"]) else []
 
 
@@ -263,13 +269,12 @@ def _respond(model: Any, query: Callable[[], Any], X: Any, by_row: bool, method:
     k, classifies = model.n_neighbors, isinstance(model, KNeighborsClassifier)
 
     # How a tie falls depends on k. It matters between rows with different targets: at the k-th
-    # place for a vote, and at any place for a mean, whose rounding depends on the order.
+    # place for a count, and at any place for a sum, whose rounding depends on the order.
+    counts = classifies and model.weights == "uniform"
     last, tie = distances[:, [k - 1]], distances[:, 1:] == distances[:, :-1]
-    in_play = (
-        (distances[:, 1:] == last) & tie[:, [k - 1]] if classifies else distances[:, 1:] <= last
-    )
+    in_play = (distances[:, 1:] == last) & tie[:, [k - 1]] if counts else distances[:, 1:] <= last
     mixed = tie & in_play & (targets[:, 1:] != targets[:, :-1])
-    unsure = np.flatnonzero(mixed.any(axis=1) | (distances[:, -1] == last[:, 0]))
+    unsure = np.flatnonzero(mixed.any(axis=1) | ~(distances[:, -1] > last[:, 0]))  # or NaN
     if unsure.size and not by_row:
         return getattr(model, method)(X)
 
@@ -278,7 +283,7 @@ def _respond(model: Any, query: Callable[[], Any], X: Any, by_row: bool, method:
 
     voter = copy(model)
     voter.kneighbors = known_neighbors
-    if classifies and model.weights == "uniform":
+    if counts:
         voter.weights = np.ones_like  # or it may bypass `kneighbors`
     response = getattr(voter, method)(X)
     if unsure.size:

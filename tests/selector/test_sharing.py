@@ -15,11 +15,12 @@ from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR
+from sklearn.utils import get_tags
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows, list_candidates
@@ -48,12 +49,12 @@ def data(seed, n_features=5, discrete=False):
     return (np.round(X) if discrete else X), y
 
 
-def assert_as_if_separate(estimator, grid, X, y, n_jobs=None, **params):
+def assert_as_if_separate(estimator, grid, X, y, n_jobs=None, train_scores=True, **params):
     """Compare every score, and return the winner beside the same candidate fitted alone."""
     scoring = ["neg_mean_squared_error"]
     if is_classifier(estimator):
         scoring = ["accuracy", "neg_log_loss" if hasattr(estimator, "predict_proba") else "roc_auc"]
-    options = {"scoring": scoring, "refit": scoring[0], "return_train_score": True}
+    options = {"scoring": scoring, "refit": scoring[0], "return_train_score": train_scores}
     ours = DDWUBSelector(estimator, grid, n_jobs=n_jobs, **options).fit(X, y, **params)
     train, test = ours.train_indices_, ours.holdout_indices_
     theirs = GridSearchCV(estimator, grid, cv=[(train, test)], **options).fit(X, y, **params)
@@ -163,6 +164,65 @@ def test_neighbours_whose_ties_are_blurred_by_rounding(metric):
         cv = [(ours.train_indices_, ours.holdout_indices_)]
         theirs = GridSearchCV(model, grid, scoring="neg_brier_score", cv=cv).fit(X, y)
         assert_same_results(ours.cv_results_, theirs.cv_results_)
+
+
+def test_a_precomputed_graph_needs_no_spare_neighbours():
+    graph, model = KNeighborsTransformer(n_neighbors=5), KNeighborsClassifier(metric="precomputed")
+    pipeline = Pipeline([("graph", graph), ("model", model)])
+    assert_as_if_separate(pipeline, {"model__n_neighbors": [1, 2, 5, 6, 7]}, *data(0))
+
+
+@pytest.mark.parametrize("metric", ["nan_euclidean", "correlation"])
+@pytest.mark.parametrize("estimator", [KNeighborsClassifier, KNeighborsRegressor])
+def test_neighbours_at_undefined_distances(estimator, metric):
+    for seed in range(3):
+        X, y = data(seed)
+        rng = np.random.default_rng(seed)
+        if metric == "correlation":
+            X[rng.random(len(X)) < 0.3] = 1
+        else:
+            X[rng.random(X.shape) < 0.8] = np.nan
+        # SciPy puts a row at distance 0 from itself only if both arrays are one object.
+        grid = {"n_neighbors": [1, 3, 9, 25]}
+        assert_as_if_separate(estimator(metric=metric), grid, X, y, train_scores=False)
+
+
+def test_shared_query_that_fails_late_is_replaced_and_recorded(monkeypatch, fallbacks):
+    original = KNeighborsRegressor.kneighbors
+
+    def only_its_own_count(self, X, n_neighbors=None, **options):
+        if n_neighbors:
+            raise MemoryError("too many neighbours")
+        return original(self, X, **options)
+
+    monkeypatch.setattr(KNeighborsRegressor, "kneighbors", only_its_own_count)
+    assert_as_if_separate(KNeighborsRegressor(), {"n_neighbors": [1, 2, 3]}, *data(0))
+    assert ["too many neighbours" in message for message in fallbacks] == [True] * 3
+    fallbacks.clear()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (ensemble.RandomForestClassifier(random_state=0), {"n_estimators": [2, 4]}),
+        (ensemble.GradientBoostingRegressor(random_state=0), {"n_estimators": [2, 4]}),
+        (ensemble.AdaBoostClassifier(random_state=0), {"n_estimators": [2, 4]}),
+        (ensemble.BaggingRegressor(random_state=0), {"n_estimators": [2, 4]}),
+        (ensemble.HistGradientBoostingRegressor(), {"max_iter": [2, 4]}),
+        (SVC(kernel="linear"), {"gamma": [1, 2]}),
+        (MLPClassifier(3, max_iter=3, random_state=0), {"momentum": [0.1, 0.9]}),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+@pytest.mark.parametrize("kind", ["missing", "sparse"])
+def test_rules_on_tied_weighted_rows(estimator, grid, kind):
+    X, y = data(0, discrete=True)
+    tags = get_tags(estimator).input_tags
+    if kind == "missing" and tags.allow_nan:
+        X[::3, 1] = np.nan
+    elif kind == "sparse" and tags.sparse:
+        X = sparse.csr_array(X)
+    assert_as_if_separate(estimator, grid, X, y, sample_weight=np.linspace(1, 2, 120))
 
 
 @pytest.mark.parametrize("estimator", [SVC(), SVR()], ids=repr)
