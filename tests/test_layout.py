@@ -32,7 +32,7 @@ def imports(folder):
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_part_imports_only_what_lies_below_it(part):
     used = {path[1] for path in imports(PACKAGE / part) if path[0] == PACKAGE.name}
-    assert used - {part} <= MAY_IMPORT[part]
+    assert used - {part, "_internals"} <= MAY_IMPORT[part]
 
 
 def test_bounds_know_nothing_of_estimators_or_tables():

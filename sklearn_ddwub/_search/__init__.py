@@ -23,7 +23,7 @@ from .results import (
     tabulate,
     warn_of_failures,
 )
-from .scoring import SINGLE, Scoring, is_made_scorer, usual_metric, warn_of_ignored_weights
+from .scoring import SINGLE, Scoring, usual_metric
 from .search import Progress, Search
 from .sharing import fit_after_steps
 from .splits import SplitPlanner, Splits

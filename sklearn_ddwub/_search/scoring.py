@@ -1,36 +1,34 @@
 """Compute the scores that ``scoring`` asks for, reusing predictions where that is safe."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import accuracy_score, check_scoring, get_scorer, r2_score
-from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._internals import ScorerCall, package_of, unwrapped
 from .data import Rows, copy_rows
 from .models import Fitted
 
 SINGLE = "score"
 """The name of the metric when there is only one."""
 
-_MADE_SCORER = type(get_scorer("accuracy"))
 _RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-_METRIC_OF_SCORE_METHOD: dict[Any, Callable[..., Any]] = {
-    ClassifierMixin.score: accuracy_score,
-    DummyClassifier.score: accuracy_score,
-    KNeighborsClassifier.score: accuracy_score,
-    RadiusNeighborsClassifier.score: accuracy_score,
-    RegressorMixin.score: r2_score,
-    DummyRegressor.score: r2_score,
+# By package and name, so that no optional library is imported.
+_METRIC_OF_SCORE_METHOD: dict[tuple[str, str], Callable[..., Any]] = {
+    ("sklearn", "ClassifierMixin.score"): accuracy_score,
+    ("sklearn", "DummyClassifier.score"): accuracy_score,
+    ("sklearn", "KNeighborsClassifier.score"): accuracy_score,
+    ("sklearn", "RadiusNeighborsClassifier.score"): accuracy_score,
+    ("catboost", "CatBoostClassifier.score"): accuracy_score,
+    ("skorch", "NeuralNetClassifier.score"): accuracy_score,
+    ("sklearn", "RegressorMixin.score"): r2_score,
+    ("sklearn", "DummyRegressor.score"): r2_score,
 }
 
 
@@ -38,16 +36,11 @@ def usual_metric(estimator: Any) -> Callable[..., Any] | None:
     """Give the metric behind an estimator's ``score`` method, if it is accuracy or R²."""
     if isinstance(estimator, FrozenEstimator):
         return usual_metric(estimator.estimator)
-    if isinstance(estimator, Pipeline) and type(estimator).score.__module__.endswith(
-        ("sklearn.pipeline", "imblearn.pipeline")
-    ):
+    method = unwrapped(getattr(type(estimator), "score", None))
+    package = package_of(method)
+    if isinstance(estimator, Pipeline) and package in ("sklearn", "imblearn"):
         return usual_metric(estimator.steps[-1][1])
-    return _METRIC_OF_SCORE_METHOD.get(getattr(type(estimator), "score", None))
-
-
-def is_made_scorer(scorer: Any) -> bool:
-    """Tell whether a scorer only applies a metric to predictions, as ``make_scorer``'s do."""
-    return type(scorer) is _MADE_SCORER
+    return _METRIC_OF_SCORE_METHOD.get((package, getattr(method, "__qualname__", "")))
 
 
 @dataclass(frozen=True)
@@ -94,26 +87,11 @@ class Scoring:
         if metric:
             return _apply(metric, rows, fitted.respond("predict"))
         y = () if rows.y is None else (copy_rows(rows.y),)
-        if is_made_scorer(scorer):
-            score = partial(scorer, _Recording(fitted), rows.X, *y)
-            try:
-                return score(**params)
-            except TypeError as error:  # such a scorer does not tell what its metric takes
-                if "unexpected keyword argument 'sample_weight'" not in str(error):
-                    raise
-                warn_of_ignored_weights(scorer)
-                return score(**{k: v for k, v in params.items() if k != "sample_weight"})
+        if ScorerCall.of(scorer):  # it only applies a metric to predictions
+            return scorer(_Recording(fitted), rows.X, *y, **params)
         if scorer is None:
             return fitted.get_model().score(copy_rows(rows.X), *y, **params)
         return scorer(fitted.get_model(), copy_rows(rows.X), *y, **params)
-
-
-def warn_of_ignored_weights(scorer: Any) -> None:
-    """Say that fits are weighted and this score is not."""
-    warnings.warn(
-        f"The scoring {scorer} does not support sample_weight, so it is computed unweighted.",
-        stacklevel=2,
-    )
 
 
 def _apply(metric: Callable[..., Any], rows: Rows, predicted: Any) -> Any:

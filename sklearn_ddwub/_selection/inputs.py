@@ -1,7 +1,7 @@
 """Read the arguments of ``fit`` and ``score``: check the rows, and route the keywords."""
 
+import warnings
 from dataclasses import dataclass, replace
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +10,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from .._internals import takes_weights
 from .._search import (
     SINGLE,
     Data,
     Rows,
     Scoring,
     count_rows,
-    is_made_scorer,
     list_families,
-    warn_of_ignored_weights,
 )
 from .settings import Settings
 
@@ -52,7 +51,7 @@ class FitArguments:
             score = {
                 metric: {"sample_weight": weights}
                 for metric, scorer in scoring.scorers.items()
-                if weights is not None and _takes_weights(scorer or estimator.score)
+                if weights is not None and _gets_weights(scorer or estimator.score)
             }
             return Routed(fit, score, {"groups": groups}, groups)
 
@@ -116,11 +115,11 @@ def _scorer_key(metric: str) -> str:
     return "scorer" if metric == SINGLE else f"scorer_{metric}"
 
 
-def _takes_weights(scorer: Any) -> bool:
-    if is_made_scorer(scorer) or "sample_weight" in signature(scorer).parameters:
-        return True
-    warn_of_ignored_weights(scorer)
-    return False
+def _gets_weights(scorer: Any) -> bool:
+    if not (takes := takes_weights(scorer)):
+        message = f"The scoring {scorer} does not support sample_weight, so it is not weighted."
+        warnings.warn(message, stacklevel=2)
+    return takes
 
 
 def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:

@@ -9,9 +9,8 @@ from ._arrays import Array, KnownTargets
 from ._base import Criterion, Loss
 from ._classification import ZeroOneLoss
 from ._measurements import Kind, Measurement
-from ._probe import scorer_name
 from ._regression import SquaredError
-from ._scorers import Score, recognise
+from ._scorers import Score, recognise, scorer_name
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 

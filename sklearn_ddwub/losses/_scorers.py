@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._internals import ScorerCall
 from ._arrays import KnownTargets
 from ._base import Criterion
 from ._classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
 from ._metrics import BinaryRecall, MeanRatio, RocAuc
-from ._probe import Call, probe, scorer_name
 from ._regression import AbsoluteError, SquaredError
 
 _PREDICT, _PROBA = ("predict",), ("predict_proba",)
@@ -42,14 +42,24 @@ class Score:
 
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
     """Return the score that `scorer` computes, or None if it cannot be certified."""
-    call = probe(scorer)
+    call = ScorerCall.of(scorer)
     if call is None or call.metric not in _READERS:
         return None
     sign, read = _READERS[call.metric]
     return read(call, known) if call.sign == sign else None
 
 
-def _accuracy(call: Call, known: KnownTargets) -> Score | None:
+def scorer_name(scorer: Any) -> str:
+    """Return a short name for any scorer."""
+    call = ScorerCall.of(scorer)
+    name = getattr(call.function if call else scorer, "__name__", "<lambda>")
+    if name == "<lambda>":
+        return "the scorer"
+    average = call.options.get("average", "binary") if call else "binary"
+    return name if average == "binary" else f"{average} {name}"
+
+
+def _accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
     if call.methods != _PREDICT or not call.has_only(normalize=True):
         return None
     if call.metric == "zero_one_loss":
@@ -57,7 +67,7 @@ def _accuracy(call: Call, known: KnownTargets) -> Score | None:
     return Score("accuracy", ZeroOneLoss())
 
 
-def _top_k(call: Call, known: KnownTargets) -> Score | None:
+def _top_k(call: ScorerCall, known: KnownTargets) -> Score | None:
     # With two classes scikit-learn's threshold depends on all the rows' scores at once.
     covered = len(known.classes) > 2 and "predict" not in call.methods
     if not covered or not call.has_only("k", "labels", normalize=True):
@@ -66,14 +76,14 @@ def _top_k(call: Call, known: KnownTargets) -> Score | None:
     return Score(f"top-{k} accuracy", TopKLoss(k, methods=call.methods))
 
 
-def _balanced_accuracy(call: Call, known: KnownTargets) -> Score | None:
+def _balanced_accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
     if call.methods != _PREDICT or not known.classes or not call.has_only(adjusted=False):
         return None
     name = "balanced accuracy"
     return Score(name, MeanRatio(name, known.classes, "recall", known.classes, "not true"))
 
 
-def _ratio(call: Call, known: KnownTargets) -> Score | None:
+def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
     average = call.options.get("average", "binary")
     empty_score = {"warn": 0.0, 0: 0.0, 1: 1.0}.get(call.options.get("zero_division", 0))
     plain = call.methods == _PREDICT and call.has_only(
@@ -81,7 +91,7 @@ def _ratio(call: Call, known: KnownTargets) -> Score | None:
     )
     if not plain or empty_score is None or not (known.classes or known.n_outputs > 1):
         return None
-    ratio = _RATIOS[call.metric]
+    ratio = _RATIOS[call.function.__name__]
     if average == "binary":
         positive = _positive_label(call, known)
         if ratio == "recall":
@@ -104,7 +114,7 @@ def _ratio(call: Call, known: KnownTargets) -> Score | None:
     return Score(name, MeanRatio(name, expected, ratio, labels, absent, empty_score, multilabel))
 
 
-def _positive_label(call: Call, known: KnownTargets) -> Any:
+def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
     positive, classes = np.asarray(call.options.get("pos_label", 1)).item(), known.classes
     if not 1 <= len(classes) <= 2:
         raise ValueError(
@@ -120,7 +130,7 @@ def _positive_label(call: Call, known: KnownTargets) -> Any:
     return positive
 
 
-def _roc_auc(call: Call, known: KnownTargets) -> Score | None:
+def _roc_auc(call: ScorerCall, known: KnownTargets) -> Score | None:
     # With two classes, scikit-learn ignores `average` and `multi_class`.
     covered = len(known.classes) == 2 and "predict" not in call.methods
     if not covered or not call.has_only("average", "multi_class", max_fpr=None, labels=None):
@@ -128,7 +138,7 @@ def _roc_auc(call: Call, known: KnownTargets) -> Score | None:
     return Score("ROC AUC", RocAuc("ROC AUC", known.classes, call.methods))
 
 
-def _brier(call: Call, known: KnownTargets) -> Score | None:
+def _brier(call: ScorerCall, known: KnownTargets) -> Score | None:
     plain = call.methods == _PROBA and call.has_only("pos_label", "labels", "scale_by_half")
     if not plain or not known.classes:
         return None
@@ -137,13 +147,13 @@ def _brier(call: Call, known: KnownTargets) -> Score | None:
     return Score("negated Brier score", BrierLoss(halved=halved), offset=0.0)
 
 
-def _log_loss(call: Call, known: KnownTargets) -> Score | None:
+def _log_loss(call: ScorerCall, known: KnownTargets) -> Score | None:
     if call.methods != _PROBA or not call.has_only("labels", normalize=True):
         return None
     return Score("negated log loss", LogLoss(), offset=0.0, needs_loss=True)
 
 
-def _error(call: Call, known: KnownTargets) -> Score | None:
+def _error(call: ScorerCall, known: KnownTargets) -> Score | None:
     root = call.metric == "root_mean_squared_error"
     # With several outputs scikit-learn averages their roots, which is not the root of a mean.
     covered = call.methods == _PREDICT and not (root and known.n_outputs > 1)
@@ -154,7 +164,7 @@ def _error(call: Call, known: KnownTargets) -> Score | None:
 
 
 # Each metric's sign when it is used the right way up, and its reader.
-_READERS: dict[str, tuple[int, Callable[[Call, KnownTargets], Score | None]]] = {
+_READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Score | None]]] = {
     "accuracy_score": (1, _accuracy),
     "zero_one_loss": (-1, _accuracy),
     "top_k_accuracy_score": (1, _top_k),

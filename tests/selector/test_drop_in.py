@@ -161,8 +161,12 @@ def test_class_that_the_hold_out_lacks_does_not_stop_cross_validation(classifica
         DDWUBSelector(TREE, DEPTHS, scoring="neg_log_loss").fit(X, y)
 
 
-def test_scorer_without_weights_is_warned_of_and_still_selects(classification):
-    scorer = make_scorer(lambda y, predicted: np.mean(y == predicted))
+@pytest.mark.parametrize(
+    "metric",
+    [lambda y, said: np.mean(y == said), lambda y, said, **more: accuracy_score(y, said, **more)],
+)
+def test_scorer_without_weights_is_warned_of_and_still_selects(classification, metric):
+    scorer = make_scorer(metric)
     with pytest.warns(UserWarning, match="does not support sample_weight"):
         compare(
             TREE, DEPTHS, *classification, {"sample_weight": np.arange(200)}, cv=3, scoring=scorer
