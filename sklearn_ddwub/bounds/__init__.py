@@ -1,7 +1,10 @@
 """Finite-sample bounds on the risk of a selected model, as functions on numbers."""
 
+from ._agreement import kappa_lower, mcc_lower, weighted_f1_lower
 from ._auc import auc_lower, auc_upper
+from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores
 from ._checks import Floats, check_delta, check_seed
+from ._class_averages import macro_fbeta_lower, macro_fbeta_upper, mean_rate_lower, mean_rate_upper
 from ._classical import (
     compression_bound,
     finite_class_bound,
@@ -24,6 +27,14 @@ from ._limits import (
 )
 from ._planning import planned_margin, required_holdout_size
 from ._prior import prior_from_losses, still_racing
+from ._ratios import (
+    fbeta_lower,
+    fbeta_upper,
+    improvement_lower,
+    quantile_lower,
+    quantile_upper,
+    ratio_upper,
+)
 from ._replay import ReplayResult, ddwub_replay
 from ._replay_plan import ReplayDesign
 from ._shells import csdb, csdb_ddwub
@@ -35,7 +46,9 @@ __all__ = [
     "ReplayResult",
     "SelectionBound",
     "auc_lower",
+    "auc_lower_from_scores",
     "auc_upper",
+    "auc_upper_from_scores",
     "bonferroni",
     "clopper_pearson_lower",
     "clopper_pearson_upper",
@@ -46,6 +59,8 @@ __all__ = [
     "ddwub_counts",
     "ddwub_gibbs",
     "ddwub_replay",
+    "fbeta_lower",
+    "fbeta_upper",
     "finite_class_bound",
     "gaffke_lower",
     "gaffke_upper",
@@ -53,18 +68,29 @@ __all__ = [
     "hoeffding_lower",
     "hoeffding_upper",
     "holdout_bound",
+    "improvement_lower",
     "interval_mass_bound",
+    "kappa_lower",
     "kl_lower",
     "kl_upper",
     "lower_bound",
+    "macro_fbeta_lower",
+    "macro_fbeta_upper",
     "mass_above_maximum_bound",
+    "mcc_lower",
+    "mean_rate_lower",
+    "mean_rate_upper",
     "occam_bound",
     "occam_prior",
     "planned_margin",
     "prior_from_losses",
+    "quantile_lower",
+    "quantile_upper",
+    "ratio_upper",
     "required_holdout_size",
     "two_sided_interval",
     "ub",
     "union_lower_bound",
+    "weighted_f1_lower",
     "weighted_union_bound",
 ]
