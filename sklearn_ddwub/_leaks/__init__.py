@@ -1,5 +1,6 @@
 """Look for ways in which the held-out rows may have reached the candidates."""
 
 from .findings import Findings
-from .pipelines import check_frozen_parts, check_pipelines
-from .rows import check_rows, check_splits
+from .pipelines import check_frozen_parts
+from .rows import split_and_check
+from .splits import warn_of_few_groups

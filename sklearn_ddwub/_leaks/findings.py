@@ -10,6 +10,8 @@ class Findings:
     # Each names a cause and its fix; any of them withholds the certificate.
     objections: list[str] = field(default_factory=list)
     approximate: list[str] = field(default_factory=list)
+    # Phrases that narrow the claim.
+    scope: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     fingerprint: str | None = None

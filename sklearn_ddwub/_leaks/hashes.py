@@ -1,6 +1,9 @@
-"""A 64-bit hash of each row, the same whichever container holds equal values."""
+"""A 64-bit hash of each cell, which depends on its value and not on how it is stored."""
 
+import datetime
+import hashlib
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import cloudpickle
@@ -11,67 +14,75 @@ from pandas.util import hash_array
 
 Hashes = NDArray[np.uint64]
 
-_CELLS_AT_ONCE = 2**16
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_NUMBER = (float, Decimal, np.bool_, np.integer, np.floating)
 
 
-def hash_rows(data: Any, *, single_precision: bool = False) -> Hashes:
-    """Sum the hashes of a row's cells, each weighted by its column; a zero adds nothing."""
-    if single_precision and hasattr(data, "astype"):
-        with suppress(TypeError, ValueError):  # text stays as it is
-            data = data.astype(np.float32)
-    if hasattr(data, "tocsr"):
-        matrix = data.tocsr()
-        terms = _hash_cells(matrix.data) * _weights(matrix.indices)
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
-        return np.diff(running[matrix.indptr])
-    if hasattr(data, "columns"):
-        return _hash_frame(data)
-    try:
-        table = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
-    except (TypeError, ValueError):  # arrays of unequal shapes, or a tensor on a device
-        table = np.fromiter(data, dtype=object, count=len(data))
-    table = table.reshape(len(table), -1)
-    return _hash_table(table, np.arange(table.shape[1]))
+class UnreadableError(Exception):
+    """The values in a container cannot be read or compared."""
 
 
-def _hash_frame(frame: Any) -> Hashes:
-    if not isinstance(frame, pd.DataFrame):
-        frame = pd.DataFrame({i: np.asarray(frame[name]) for i, name in enumerate(_names(frame))})
-    numeric = np.array([getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes], bool)
-    numbers = frame if numeric.all() else frame.iloc[:, numeric]
-    hashes = _hash_table(numbers.to_numpy(dtype=float, na_value=np.nan), np.flatnonzero(numeric))
-    for column in np.flatnonzero(~numeric):
-        hashes += _hash_table(frame.iloc[:, column].to_numpy(object)[:, None], np.array([column]))
-    return hashes
+def hash_cells(cells: NDArray[Any], *, single_precision: bool = False) -> Hashes:
+    """Hash numbers in any shape, or a column of anything else. Zero hashes to zero.
 
-
-def _names(frame: Any) -> list[str]:
-    return list(getattr(frame, "column_names", frame.columns))
-
-
-def _hash_table(table: NDArray[Any], columns: NDArray[np.intp]) -> Hashes:
-    weights, step = _weights(columns), max(1, _CELLS_AT_ONCE // max(1, len(columns)))
-    blocks = (table[start : start + step] for start in range(0, len(table), step))
-    return np.concatenate([_hash_cells(b.ravel()).reshape(b.shape) @ weights for b in blocks])
-
-
-def _weights(columns: NDArray[Any]) -> Hashes:
-    return hash_array(columns.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
-
-
-def _hash_cells(cells: NDArray[Any]) -> Hashes:
+    No hash depends on a unit of time, or on how a missing value is written: those change between
+    releases of pandas.
+    """
     if cells.dtype.kind in "biuf":
-        return hash_array(np.add(cells, 0.0, dtype=float))  # adding turns -0.0 into 0.0
-    cells = cells.astype(object, copy=False)
-    if pd.api.types.infer_dtype(cells, skipna=False) == "string":
+        return _hash_numbers(cells, single_precision)
+    missing = pd.isna(cells)
+    if cells.dtype.kind in "Mm":
+        ticks = cells.astype(f"{cells.dtype.kind}8[us]").view(np.int64)
+        return _hash_numbers(np.where(missing, np.nan, ticks))
+    hashes, present = _hash_numbers(np.full(len(cells), np.nan)), cells[~missing]
+    if pd.api.types.infer_dtype(present) == "string":
         with suppress(UnicodeEncodeError):  # such as half of an emoji
-            return hash_array(cells, categorize=False)
-    hashes = np.empty(len(cells), np.uint64)
-    numeric = np.array([isinstance(cell, int | float | np.integer | np.floating) for cell in cells])
-    hashes[numeric] = _hash_cells(cells[numeric].astype(float))
-    others = [
-        cell.encode(errors="surrogatepass") if isinstance(cell, str) else cloudpickle.dumps(cell)
-        for cell in cells[~numeric]
-    ]
-    hashes[~numeric] = hash_array(np.array(others, dtype=object), categorize=False)
+            hashes[~missing] = hash_array(present, categorize=False)
+            return hashes
+    numeric = np.array([_is_number(cell) for cell in cells], bool) & ~missing
+    hashes[numeric] = _hash_numbers(cells[numeric].astype(float), single_precision)
+    others = ~numeric & ~missing
+    as_bytes = np.array([_as_bytes(cell) for cell in cells[others]], dtype=object)
+    hashes[others] = hash_array(as_bytes, categorize=False)
     return hashes
+
+
+def column_weights(columns: NDArray[Any]) -> Hashes:
+    """Give each column an odd number, by which the hashes of its cells are multiplied."""
+    return _mix(_mix((columns.astype(np.uint64) + np.uint64(1)) * _ODD)) | np.uint64(1)
+
+
+def with_targets(features: Hashes, targets: Hashes) -> Hashes:
+    """Join the hashes of the rows' features and of their targets."""
+    return features + targets * _ODD
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """Scramble in place, one to one."""
+    bits ^= bits >> np.uint64(31)
+    bits *= _ODD
+    bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def _hash_numbers(cells: NDArray[Any], single_precision: bool = False) -> Hashes:
+    if single_precision:
+        with np.errstate(over="ignore"):
+            cells = cells.astype(np.float32)
+    numbers = np.add(cells, 0.0, dtype=float)  # adding turns -0.0 into 0.0
+    if cells.dtype.kind == "f" and (missing := np.isnan(numbers)).any():
+        numbers[missing] = np.nan  # NaNs differ in their bits
+    return _mix(numbers.view(np.uint64))
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, _NUMBER) or (isinstance(cell, int) and cell.bit_length() <= 64)
+
+
+def _as_bytes(cell: Any) -> bytes:
+    if isinstance(cell, str | pd.Interval | pd.Period | datetime.date | datetime.time):
+        return str(cell).encode(errors="surrogatepass")
+    try:
+        return hashlib.sha256(cloudpickle.dumps(cell)).hexdigest().encode()
+    except Exception as error:  # the cell's own code runs here
+        raise UnreadableError from error

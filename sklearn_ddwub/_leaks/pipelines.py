@@ -1,4 +1,4 @@
-"""Judge the pipeline steps that ran before the selector, and so saw the held-out rows.
+"""Judge the pipelines and wrappers that call the selector, and so saw the held-out rows.
 
 A step is handed an array and nothing else, so the call stack is the only witness. It does not show
 steps that the user ran beforehand, pipelines that are not scikit-learn's or derived from it, or
@@ -13,23 +13,29 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction import FeatureHasher
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
-from .._search import fit_after_steps
+from .._search import Rows, fit_after_steps
 from .findings import Findings
+from .tables import Indices, Table
 
 _FROZEN = "The frozen models were trained and tuned without the held-out rows; that is not checked."
 
+_PUT_INSIDE = (
+    "Put the pipeline inside the selector, as DDWUBSelector(pipeline, grid), or let "
+    "make_certified_pipeline(*steps, selector) do it."
+)
 _FEW_STATISTICS = (
     preprocessing.MaxAbsScaler,
     preprocessing.MinMaxScaler,
-    preprocessing.OneHotEncoder,
     preprocessing.PolynomialFeatures,
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
@@ -37,12 +43,20 @@ _FEW_STATISTICS = (
 )
 _INPUT_SHAPE = {"n_features_in_", "feature_names_in_"}
 _FITTING = ("fit", "fit_transform", "fit_predict", "fit_resample", "_fit")
+# scikit-learn's wrappers that shape the rows by their own earlier fits, held-out rows included.
+_SHAPING_WRAPPERS = {
+    "SelfTrainingClassifier": "invents some of the labels",
+    "RANSACRegressor": "passes on only the rows that a model fits well",
+    "RFE": "chooses the columns with the help of the held-out rows",
+}
 
 
 class _Leak(Enum):
     """What a step means for the guarantee."""
 
     FROZEN = auto()
+    # Exact unless a category occurs in the held-out rows alone.
+    CATEGORIES = auto()
     SLIGHT = auto()
     UNKNOWN = auto()
 
@@ -52,44 +66,89 @@ class _Upstream(NamedTuple):
     transform_input: Any
 
 
-def _upstream() -> Iterator[_Upstream]:
-    seen = set()
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        if frame.f_code is fit_after_steps.__code__:  # an outer selector took the pipeline apart
-            yield _Upstream(list(frame.f_locals["earlier_steps"]), None)
-        elif frame.f_code.co_name in _FITTING:
-            pipeline = frame.f_locals.get("self")
-            if isinstance(pipeline, Pipeline) and id(pipeline) not in seen:
-                seen.add(id(pipeline))
-                # Without a loop index this is the last step; if not, we only judge too many.
-                earlier = pipeline.steps[: frame.f_locals.get("step_idx", -1)]
-                yield _Upstream([step for _, step in earlier], pipeline.transform_input)
+class Callers:
+    """What is being fitted further up the call stack.
+
+    ``resample`` tells whether a bagging ensemble has drawn the rows with replacement.
+    """
+
+    def __init__(self) -> None:
+        self.resample = False
+        self._pipelines: list[_Upstream] = []
+        self._wrappers: dict[str, str] = {}
+        seen = set()
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:
+            if frame.f_code is fit_after_steps.__code__:  # an outer selector took a pipeline apart
+                self._pipelines.append(_Upstream(list(frame.f_locals["earlier_steps"]), None))
+            elif frame.f_code.co_name == "_parallel_build_estimators":
+                self.resample |= bool(getattr(frame.f_locals.get("ensemble"), "bootstrap", False))
+            elif frame.f_code.co_name in _FITTING:
+                caller = frame.f_locals.get("self")
+                if id(caller) not in seen:
+                    seen.add(id(caller))
+                    # Without a loop index this is the last step; if not, we only judge too many.
+                    self._add(caller, frame.f_locals.get("step_idx", -1))
+
+    def _add(self, caller: Any, position: int) -> None:
+        if isinstance(caller, Pipeline):
+            earlier = [step for _, step in caller.steps[:position]]
+            self._pipelines.append(_Upstream(earlier, caller.transform_input))
+        for base in type(caller).__mro__:
+            if base.__module__.startswith("sklearn.") and base.__name__ in _SHAPING_WRAPPERS:
+                self._wrappers[type(caller).__name__] = _SHAPING_WRAPPERS[base.__name__]
+
+    def check(self, findings: Findings, rows: Rows, train: Indices, *, holdout_given: bool) -> None:
+        """Judge what has been fitted on the rows that the selector receives."""
+        steps = [step for pipeline in reversed(self._pipelines) for step in pipeline.steps]
+        leaks = dict.fromkeys(leak for step in steps for leak in _leaks_of(step))
+        if any(leak is _Leak.FROZEN for leak, _ in leaks):
+            findings.remarks.append(_FROZEN)
+        if holdout_given:
+            for pipeline in self._pipelines:
+                _check_holdout_is_transformed(pipeline)
+            return
+        findings.objections += [
+            f"{name} is wrapped around the selector and {fault}, so a bound would be false. Put "
+            f"it inside, as DDWUBSelector({name}(model), grid)."
+            for name, fault in self._wrappers.items()
+        ]
+        findings.approximate += [
+            f"{name} was fitted on the held-out rows too"
+            for leak, name in leaks
+            if leak is _Leak.SLIGHT
+        ]
+        if names := [name for leak, name in leaks if leak is _Leak.UNKNOWN]:
+            findings.objections.append(
+                f"Earlier pipeline steps ({', '.join(names)}) were fitted on the held-out rows "
+                f"too, which can make a bound false. {_PUT_INSIDE}"
+            )
+        elif any(leak is _Leak.CATEGORIES for leak, _ in leaks) and _has_held_out_category(
+            steps, rows, train
+        ):
+            findings.objections.append(
+                "An earlier OneHotEncoder has learnt a category that only held-out rows have, "
+                f"though a new row's would be unknown to it. {_PUT_INSIDE}"
+            )
 
 
-def check_pipelines(findings: Findings, *, holdout_given: bool) -> None:
-    """Judge the steps that have been fitted on the rows that the selector receives."""
-    pipelines = list(_upstream())
-    leaks = dict.fromkeys(
-        leak for pipeline in pipelines for step in pipeline.steps for leak in _leaks_of(step)
-    )
-    if any(leak is _Leak.FROZEN for leak, _ in leaks):
-        findings.remarks.append(_FROZEN)
-    if holdout_given:
-        for pipeline in pipelines:
-            _check_holdout_is_transformed(pipeline)
-        return
-    findings.approximate += [
-        f"{name} was fitted on the held-out rows too"
-        for leak, name in leaks
-        if leak is _Leak.SLIGHT
-    ]
-    if names := [name for leak, name in leaks if leak is _Leak.UNKNOWN]:
-        findings.objections.append(
-            f"Earlier pipeline steps ({', '.join(names)}) were fitted on the held-out rows too, "
-            "which can make a bound false. Put the pipeline inside the selector, as "
-            "DDWUBSelector(pipeline, grid), or let make_certified_pipeline(*steps, selector) do it."
-        )
+def _has_held_out_category(steps: list[Any], rows: Rows, train: Indices) -> bool:
+    """Look for such a category's column, which is constant in the training rows alone."""
+    X = Table(rows.X)
+    constant = ~X.columns_that_vary(train)
+    *earlier, last = steps
+    if type(last) is ColumnTransformer and not any(map(_encodes, earlier)):
+        constant_and_encoded = np.zeros_like(constant)
+        for name, part, _ in last.transformers_:
+            if _encodes(part):
+                columns = last.output_indices_[name]
+                constant_and_encoded[columns] = constant[columns]
+        constant = constant_and_encoded
+    return bool(constant.any() and (constant & X.columns_that_vary(np.arange(len(X)))).any())
+
+
+def _encodes(step: Any) -> bool:
+    return any(leak is _Leak.CATEGORIES for leak, _ in _leaks_of(step))
 
 
 def _check_holdout_is_transformed(pipeline: _Upstream) -> None:
@@ -117,9 +176,18 @@ def _leaks_of(step: Any) -> Iterator[tuple[_Leak, str]]:
     elif (parts := _parts(step)) is not None:
         for part in parts:
             yield from _leaks_of(part)
-    elif not _learns_nothing(step):
-        slight = kind in _FEW_STATISTICS and not _groups_rare_categories(step)
-        yield (_Leak.SLIGHT if slight else _Leak.UNKNOWN), kind.__name__
+    elif _learns_nothing(step):
+        return
+    elif kind is preprocessing.OneHotEncoder and not _groups_rare_categories(step):
+        yield _Leak.CATEGORIES, kind.__name__
+        if step.drop is not None and not _drops_only_from_pairs(step):
+            yield _Leak.SLIGHT, kind.__name__  # a dropped category has no column to look at
+    else:
+        yield (_Leak.SLIGHT if kind in _FEW_STATISTICS else _Leak.UNKNOWN), kind.__name__
+
+
+def _drops_only_from_pairs(encoder: Any) -> bool:
+    return isinstance(encoder.drop, str) and encoder.drop == "if_binary"
 
 
 def _parts(step: Any) -> list[Any] | None:
@@ -143,6 +211,8 @@ def _learns_nothing(step: Any) -> bool:
     kind = type(step)
     if kind in (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder):
         return not isinstance(step.categories, str) and not _groups_rare_categories(step)
+    if kind in (FeatureHasher, HashingVectorizer):  # their tags say so only after 1.7.0
+        return True
     if kind is CountVectorizer:
         return step.vocabulary is not None
     if hasattr(step, "fit_resample") or not hasattr(step, "__sklearn_tags__"):

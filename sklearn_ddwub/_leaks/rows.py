@@ -1,155 +1,179 @@
-"""Judge whether held-out rows are among those that the candidates are fitted on.
-
-They can get there through the split, as copies of training rows, or in a fit parameter such as
-``eval_set``.
-"""
+"""Judge whether the held-out rows are independent of all that the candidates are fitted on."""
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from pandas.util import hash_array
-from scipy.stats import hypergeom
 
-from .._search import Data, Indices, Rows, Split, Splits, count_rows, take_rows
+from .._search import Data, Rows, Split, SplitPlanner, Splits
+from .copies import Repeats, count_repeats, were_seen
+from .dates import is_sorted_by_date, neighbours_correlate
 from .findings import Findings
-from .hashes import Hashes, hash_rows
+from .fit_params import check_fit_params
+from .hashes import UnreadableError, with_targets
+from .interpolation import class_codes, has_interpolated_rows
+from .pipelines import Callers
+from .splits import check_splits
+from .tables import Indices, Mask, Stacked, Table, spread
 
-_FALSE_ALARM = 1e-6
-_FEWEST_TO_RECOGNISE = 30
-
-
-def check_splits(findings: Findings, splits: Splits, groups: Indices | None) -> None:
-    """Judge the positions of the held-out rows."""
-    train, test = splits.holdout.train, splits.holdout.test
-    if splits.time_ordered:
-        findings.objections.append(
-            "The splits of `cv` are in time order, so the rows are not independent draws from one "
-            "distribution, which every bound here needs. If their order does not matter, use a "
-            "shuffled `cv`."
-        )
-    if splits.stratified:
-        findings.approximate.append("the stratified `cv` looked at the labels of the held-out rows")
-    if splits.cuts_across_folds:
-        findings.remarks.append(
-            "The held-out rows were drawn across the given folds. If those keep groups together, "
-            "this is no bound for new groups: pass `groups` to fit."
-        )
-    if not splits.chosen_by_user:
-        return
-    findings.assumptions.append(
-        "The held-out rows were chosen by the user, and are taken to be an i.i.d. sample."
-    )
-    if test is None:
-        return
-    if np.isin(test, train).any() or len(np.unique(test)) < len(test):
-        findings.objections.append(
-            "The split in `cv` holds out rows that it also trains on, or holds one out twice. "
-            "Give training and test indices that do not overlap."
-        )
-    elif groups is not None and np.isin(groups[test], groups[train]).any():
-        findings.objections.append(
-            "The split in `cv` divides a group between the training and the held-out rows. Leave "
-            "`cv` out, or use GroupShuffleSplit(n_splits=1)."
-        )
+_ROWS_IN_FINGERPRINT = 10_000
+_UNREADABLE = (
+    "The rows could not be read out of their container, so it was not checked that they are "
+    "neither copied, nor interpolated, nor in the order of time."
+)
 
 
-def check_rows(findings: Findings, data: Data, splits: Splits) -> None:
-    """Compare the held-out rows with all that the candidates are fitted on."""
-    train, test, given = splits.holdout.train, splits.holdout.test, data.given_holdout
-    # A copy of a row may have been stored with less precision.
-    single = bool(given) and any(
-        getattr(rows.X, "dtype", None) == np.float32 for rows in (data.rows, given) if rows
-    )
-    features, whole = _hashes(data.rows, single)
-    held_features, held_out = _hashes(given, single) if given else (features[test], whole[test])
-    findings.fingerprint = hashlib.sha256(held_out.astype("<u8").tobytes()).hexdigest()
+def split_and_check(findings: Findings, planner: SplitPlanner, data: Data) -> tuple[Data, Splits]:
+    """Split the rows so that copies stay together, and find what stands against a guarantee.
 
-    repeats = _count_repeats(held_out, whole[train])
-    share = f"{100 * repeats / len(held_out):.3g}%"
-    if repeats and splits.chosen_by_user and _are_copies(held_out, whole[train]):
-        findings.objections.append(
-            f"{share} of the held-out rows are also training rows, far more than those repeat each "
-            "other. Hold out rows that are not trained on."
-        )
-    elif repeats:
-        findings.remarks.append(
-            f"{share} of the held-out rows repeat a training row. That is natural in discrete "
-            "data, but if rows were oversampled or duplicated before the split, the bound is false."
-        )
-    _check_fit_params(findings, data, splits.holdout, held_features, single_precision=single)
-
-
-def _hashes(rows: Rows, single_precision: bool) -> tuple[Hashes, Hashes]:
-    """Hash each row's features, and the same with its target."""
-    features = hash_rows(rows.X, single_precision=single_precision)
-    return features, features + hash_array(hash_rows(rows.y))
-
-
-def _count_repeats(held_out: Hashes, seen: Hashes) -> int:
-    """Count the held-out rows that equal a seen one."""
-    return int(pd.Series(held_out).isin(seen).sum())
-
-
-def _are_copies(held_out: Hashes, seen: Hashes) -> bool:
-    """Tell copied rows from the repeats that discrete data has by nature.
-
-    If the held-out rows are new draws, one of them has a twin among the seen rows about as often as
-    a seen row has one among the others. Fisher's exact test compares the two rates.
+    The data that is returned has only those rows of ``X_holdout`` that count.
     """
-    repeats = _count_repeats(held_out, seen)
-    twins = int(pd.Series(seen).duplicated(keep=False).sum())
-    chance = hypergeom.sf(repeats - 1, len(held_out) + len(seen), repeats + twins, len(held_out))
-    return bool(chance < _FALSE_ALARM) or np.array_equal(np.sort(held_out), np.sort(seen))
+    callers, rows = Callers(), _RowCheck(findings, data)
+    # A bagging ensemble that passes its draws as weights leaves the rows as they are.
+    resampled = callers.resample and "sample_weight" not in data.rows.fit_params
+    splits = replace(planner, distinct=rows.number_copies(resampled=resampled)).plan()
+    callers.check(findings, data.rows, splits.holdout.train, holdout_given=planner.holdout_given)
+    check_splits(findings, splits, data.rows.groups)
+    if not findings.objections:
+        rows.check(splits, are_classes=planner.classifier)
+        check_fit_params(findings, data, splits.holdout)
+    given, kept = data.given_holdout, splits.given_rows
+    if given is not None and kept is not None and len(kept) < len(given):
+        data = replace(data, given_holdout=given.take(kept))
+    return data, splits
 
 
-def _check_fit_params(
-    findings: Findings, data: Data, holdout: Split, held_features: Hashes, *, single_precision: bool
-) -> None:
-    """Look for the held-out features, and for their targets, which no transformer has changed."""
-    if not data.rows.fit_params:
-        return
-    held_targets = [data.test_rows(holdout).y, *([] if holdout.test is None else [data.rows.y])]
-    for name, value in data.rows.fit_params.items():
-        if count_rows(value) == len(data.rows):  # it is cut down to the training rows
-            value = take_rows(value, holdout.train)
-        if any(
-            _are_copies(held_features, hash_rows(table, single_precision=single_precision))
-            for table in _tables(value, data.rows.X, name)
-        ) or any(_same(found, held) for found in _targets(value, name) for held in held_targets):
-            findings.objections.append(
-                f"The fit parameter `{name}` contains held-out rows, so the candidates have seen "
-                "them. Take its rows from data that is in neither X nor X_holdout."
+class _RowCheck:
+    """Looks for copies before the rows are split, and for everything else afterwards.
+
+    Positions count the rows of ``X``, and then go on with those of ``X_holdout``.
+    """
+
+    def __init__(self, findings: Findings, data: Data) -> None:
+        self._findings, self._data = findings, data
+        self._parts: list[tuple[Rows, Table, Table]] = []
+        self._repeats: Repeats | None = None
+        self._distinct: Indices | None = None
+        if data.rows.y is None:
+            return
+        with self._reading():
+            given = [data.rows] if data.given_holdout is None else [data.rows, data.given_holdout]
+            self._parts = [(rows, Table(rows.X), Table(rows.y)) for rows in given]
+            _, features, targets = zip(*self._parts, strict=True)
+            self._X, self._y = (Stacked(*t) if len(t) > 1 else t[0] for t in (features, targets))
+            self._repeats = Repeats.find(self._X, self._y)
+
+    def number_copies(self, *, resampled: bool) -> Indices | None:
+        """Give each row the number of its distinct row, if copies could cross the split."""
+        if self._repeats is None:
+            return None
+        n_rows, groups = len(self._data.rows), self._data.rows.groups
+        suspects = None if self._data.given_holdout is None else np.arange(len(self._X)) >= n_rows
+        with self._reading():
+            if self._repeats.are_copies(self._X, self._y, suspects, resampled=resampled):
+                distinct = self._repeats.number_rows(self._X, self._y)
+                if groups is None or _cross_groups(distinct, groups):
+                    self._distinct = distinct
+        return self._distinct
+
+    def check(self, splits: Splits, *, are_classes: bool) -> None:
+        """Judge the rows as they were split."""
+        with self._reading():
+            if self._parts:
+                self._check_repeats(splits)
+                self._check_dates(are_classes)
+                if are_classes:
+                    self._check_interpolation(splits)
+                self._findings.fingerprint = self._fingerprint(splits)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnreadableError:
+            self._parts, self._repeats = [], None
+            self._findings.remarks.append(_UNREADABLE)
+
+    def _held_out(self, split: Split) -> Indices:
+        return np.arange(len(self._data.rows), len(self._X)) if split.test is None else split.test
+
+    def _marked(self, positions: Indices) -> Mask:
+        marks = np.zeros(len(self._X), bool)
+        marks[positions] = True
+        return marks
+
+    def _check_repeats(self, splits: Splits) -> None:
+        if (repeats := self._repeats) is None:
+            return
+        split = splits.users_split or splits.holdout
+        held_out, seen = (
+            repeats.hashes[self._marked(side)[repeats.rows]]
+            for side in (self._held_out(split), split.train)
+        )
+        n_repeats = count_repeats(held_out, seen)
+        share = f"{100 * n_repeats / max(1, len(held_out)):.3g}%"
+        share = share if len(repeats.rows) == len(self._X) else f"At least {share}"
+        if splits.users_split and (splits.inseparable or were_seen(held_out, seen)):
+            self._findings.objections.append(
+                f"{share} of the held-out rows are also training rows, far more than those repeat "
+                "each other. Hold out rows that are not trained on."
+            )
+        elif self._distinct is not None:
+            copies = np.bincount(self._distinct)
+            if (
+                splits.users_split is None
+                or copies[self._distinct[self._held_out(split)]].max() > 1
+            ):
+                self._findings.scope.append("per distinct row")
+                self._findings.remarks.append(
+                    f"The {len(self._X):,} rows are copies of {len(copies):,} distinct ones. "
+                    "Copies were kept on one side of the split, and each held-out row counts once."
+                )
+        elif n_repeats:
+            self._findings.remarks.append(
+                f"{share} of the held-out rows repeat a training row. That looks natural, but if "
+                "rows were oversampled or duplicated before the split, the bound is false."
             )
 
+    def _check_dates(self, are_classes: bool) -> None:
+        dated = [y for rows, X, y in self._parts if is_sorted_by_date(X, rows.X, rows.y)]
+        if not dated:
+            return
+        if self._data.rows.groups is None and any(
+            neighbours_correlate(y, are_classes=are_classes) for y in dated
+        ):
+            self._findings.objections.append(
+                "The rows are sorted by date and the targets of neighbouring rows correlate, so "
+                "they are not independent draws. Pass all rows as X, with `groups` that name "
+                "periods, such as weeks, that are long enough to be independent."
+            )
+        self._findings.scope.append("for the period which the rows cover")
 
-def _tables(value: Any, X: Any, name: str = "") -> Iterator[Any]:
-    """Find what looks like rows of X."""
-    shape = getattr(value, "shape", ())
-    if count_rows(value) and (
-        name.endswith("X_val")
-        or (len(shape) > 1 and shape[1:] == np.shape(take_rows(X, np.arange(1)))[1:])
-    ):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tables(item, X)
+    def _check_interpolation(self, splits: Splits) -> None:
+        # Resampling the training rows alone is sound, but only the user's split can have done so.
+        given = splits.users_split
+        suspects = None if given is None else self._marked(self._held_out(given))
+        if has_interpolated_rows(self._X, class_codes(self._y), suspects):
+            self._findings.objections.append(
+                "Rows lie on the line between two others of their class, as SMOTE and its "
+                "relatives make them, so held-out rows are mixtures of training rows. Fit on the "
+                "original rows, and put the sampler inside the selector, as "
+                "DDWUBSelector(imblearn.pipeline.make_pipeline(SMOTE(), model), grid)."
+            )
+
+    def _fingerprint(self, splits: Splits) -> str:
+        rows, X, y = self._parts[-1]
+        if X.single_precision or y.single_precision:
+            X, y = Table(rows.X), Table(rows.y)
+        test = np.arange(len(X)) if splits.holdout.test is None else splits.holdout.test
+        chosen = test[spread(len(test), _ROWS_IN_FINGERPRINT)]
+        hashes = with_targets(X.row_hashes(chosen), y.row_hashes(chosen))
+        return hashlib.sha256(b"%d:" % len(test) + hashes.astype("<u8").tobytes()).hexdigest()
 
 
-def _targets(value: Any, name: str) -> list[Any]:
-    """Find what looks like targets: ``y_val``, or the second of a pair ``(X, y)``."""
-    if name.endswith(("y_val", "eval_y")):
-        return [value]
-    pairs = (value, *value) if isinstance(value, list | tuple) else ()
-    return [pair[1] for pair in pairs if isinstance(pair, list | tuple) and len(pair) in (2, 3)]
-
-
-def _same(found: Any, targets: Any) -> bool:
-    n_rows = count_rows(targets) or 0
-    return (
-        count_rows(found) == n_rows >= _FEWEST_TO_RECOGNISE
-        and len(np.unique(hashes := hash_rows(targets))) > 1
-        and np.array_equal(hash_rows(found), hashes)
-    )
+def _cross_groups(distinct: Indices, groups: Indices) -> bool:
+    group_of = np.empty(distinct.max() + 1, groups.dtype)
+    group_of[distinct] = groups
+    return bool((group_of[distinct] != groups).any())

@@ -26,4 +26,4 @@ from .results import (
 from .scoring import SINGLE, Scoring, usual_metric
 from .search import Progress, Search
 from .sharing import fit_after_steps
-from .splits import SplitPlanner, Splits
+from .splits import SplitPlanner, Splits, find_unlabelled

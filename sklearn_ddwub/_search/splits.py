@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -13,41 +14,118 @@ from numpy.typing import NDArray
 from sklearn.model_selection import KFold, PredefinedSplit, check_cv
 from sklearn.utils import check_random_state
 
-from .data import Indices, Rows, Split, count_rows, take_rows
+from .data import Data, Indices, Rows, Split, count_rows, take_rows
 
 _Sides = tuple[Indices, Indices]
+_ALWAYS_TRAINS = -1
 
 
 @dataclass(frozen=True)
 class Splits:
-    """The hold-out, the folds inside its training rows, and how they came about."""
+    """The hold-out, the folds inside its training rows, and how they came about.
+
+    Copies of held-out rows are on neither side.
+    """
 
     holdout: Split
     folds: list[Split] = field(default_factory=list)
-    chosen_by_user: bool = False
+    # The hold-out as the user chose it, if they did.
+    users_split: Split | None = None
+    # The rows of `X_holdout` that count, if not all do.
+    given_rows: Indices | None = None
+    # Keeping copies together would leave a side of the user's split empty.
+    inseparable: bool = False
+    lost_folds: bool = False
+    unlabelled: NDArray[np.bool_] | None = None
     stratified: bool = False
     time_ordered: bool = False
     # The user listed the folds' rows, perhaps to keep groups together that we know nothing of.
     cuts_across_folds: bool = False
 
+    @property
+    def labelled_train(self) -> Indices:
+        """The training rows that have a target."""
+        train = self.holdout.train
+        return train if self.unlabelled is None else train[~self.unlabelled[train]]
+
 
 @dataclass(frozen=True)
 class SplitPlanner:
-    """Lays out the splits of a search as positions in ``rows``."""
+    """Lays out the splits of a search as positions in ``rows``.
+
+    ``distinct`` numbers the distinct rows, in ``rows`` and then in ``X_holdout``, if there are
+    copies. ``unlabelled`` marks, in the same order, the rows that have no target.
+    """
 
     rows: Rows
     split_params: dict[str, Any]
+    cv: Any
     holdout: float
     holdout_given: bool
     seed: int
+    only_frozen: bool
+    classifier: bool
+    distinct: Indices | None = None
+    unlabelled: NDArray[np.bool_] | None = None
 
-    def plan(self, cv: Any, *, only_frozen: bool, classifier: bool) -> Splits:
+    def plan(self) -> Splits:
         """Read the ``cv`` parameter."""
-        if cv is None:
-            if only_frozen and not self.holdout_given:
-                return Splits(Split(np.arange(0), np.arange(len(self.rows))), chosen_by_user=True)
-            return Splits(self._holdout(), chosen_by_user=self.holdout_given)
-        splitter = check_cv(cv, self.rows.y, classifier=classifier)
+        splits = self._plan()
+        return splits if self._leaders is None else self._with_followers(splits, self._leaders)
+
+    @cached_property
+    def _leaders(self) -> Indices | None:
+        """For each row, the one among its copies that is split, and takes the others with it.
+
+        It is chosen at random, so that having many copies does not make a row more likely to be
+        held out.
+        """
+        if self.distinct is not None:
+            order = np.random.default_rng(self.seed).permutation(len(self.distinct))
+            chosen = np.empty(self.distinct.max() + 1, np.intp)
+            chosen[self.distinct[order]] = order
+            leaders = chosen[self.distinct]
+        elif self.unlabelled is not None:
+            leaders = np.arange(len(self.unlabelled))
+        else:
+            return None
+        if self.unlabelled is not None:
+            leaders[self.unlabelled] = _ALWAYS_TRAINS
+        return leaders
+
+    def _with_followers(self, splits: Splits, leaders: Indices) -> Splits:
+        """Test on leaders only, and train on the rows that follow a training row or none."""
+        n_rows, groups = len(self.rows), self.rows.groups
+        leads = leaders == np.arange(len(leaders))
+
+        def follow(split: Split, allowed: Indices) -> Split:
+            trains = np.zeros(len(leaders) + 1, bool)
+            trains[split.train] = trains[_ALWAYS_TRAINS] = True
+            train = allowed[trains[leaders[allowed]]]
+            test = None if split.test is None else split.test[leads[split.test]]
+            if groups is not None:
+                train = train[leads[train] | ~np.isin(groups[train], groups[test])]
+            return Split(train, test)
+
+        holdout = follow(splits.holdout, np.arange(n_rows))
+        given_rows = np.flatnonzero(leads[n_rows:]) if self.holdout_given else None
+        tested = holdout.test if given_rows is None else given_rows
+        assert tested is not None
+        if not len(tested) or (len(splits.holdout.train) and not len(holdout.train)):
+            return replace(splits, inseparable=True)
+        folds = [follow(fold, holdout.train) for fold in splits.folds]
+        folds = folds and _usable((fold.train, fold.test) for fold in folds)
+        return replace(
+            splits, holdout=holdout, folds=folds, given_rows=given_rows, unlabelled=self.unlabelled
+        )
+
+    def _plan(self) -> Splits:
+        if (cv := self.cv) is None:
+            if self.only_frozen and not self.holdout_given:
+                everything = Split(np.arange(0), np.arange(len(self.rows)))
+                return Splits(everything, users_split=everything)
+            return Splits(self._holdout(), users_split=self._given_split())
+        splitter = check_cv(cv, self.rows.y, classifier=self.classifier)
         n_splits = splitter.get_n_splits(self.rows.X, self.rows.y, **self.split_params)
         if n_splits == 0:
             raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
@@ -63,7 +141,8 @@ class SplitPlanner:
         ((train, test),) = _checked(self._on_all_rows(splitter), 1)
         if self.rows.is_square:  # a kernel's columns are to follow `train_indices_`
             train = np.sort(train)
-        return Splits(Split(train, test), chosen_by_user=True, stratified=_is_stratified(splitter))
+        split = Split(train, test)
+        return Splits(split, users_split=split, stratified=_is_stratified(splitter))
 
     def _several_splits(self, splitter: Any, n_splits: int, lists_rows: bool) -> Splits:
         # scikit-learn's splitters can be asked again; one of the user's may answer only once.
@@ -73,18 +152,29 @@ class SplitPlanner:
         # Rows marked -1, such as synthetic ones, are not for testing.
         testable = splitter.test_fold != -1 if isinstance(splitter, PredefinedSplit) else None
         holdout = self._holdout(direction, testable)
-        splits = Splits(holdout, chosen_by_user=self.holdout_given, time_ordered=bool(direction))
+        is_vouched_for = is_stock or self.holdout_given or self.rows.groups is not None
+        splits = Splits(
+            holdout,
+            users_split=self._given_split(),
+            time_ordered=bool(direction),
+            cuts_across_folds=not is_vouched_for,
+        )
         if not lists_rows:
             # It may be tied to the full data, or need more groups or class members than are left.
             with suppress(IndexError, ValueError):
                 folds = _split_training_rows(splitter, self.rows, self.split_params, holdout)
-                return replace(splits, folds=folds)
+                return replace(splits, folds=folds, lost_folds=len(folds) < n_splits)
+        sides = listed or self._on_all_rows(splitter)
+        folds = _usable([side[np.isin(side, holdout.train)] for side in fold] for fold in sides)
         return replace(
             splits,
-            folds=_without_held_out(listed or self._on_all_rows(splitter), holdout),
+            folds=folds,
+            lost_folds=len(folds) < n_splits,
             stratified=_is_stratified(splitter),
-            cuts_across_folds=not (is_stock or self.holdout_given or self.rows.groups is not None),
         )
+
+    def _given_split(self) -> Split | None:
+        return Split(np.arange(len(self.rows)), None) if self.holdout_given else None
 
     def _on_all_rows(self, splitter: Any) -> Iterator[_Sides]:
         return _splits(splitter, self.rows, self.split_params)
@@ -92,18 +182,35 @@ class SplitPlanner:
     def _holdout(self, time_direction: int = 0, testable: NDArray[np.bool_] | None = None) -> Split:
         """Hold out the latest rows, or else a plain shuffle's: a stratified one is not i.i.d."""
         positions, groups = np.arange(len(self.rows)), self.rows.groups
+        if self._leaders is not None:
+            positions = positions[self._leaders[: len(positions)] == positions]
         if self.holdout_given:
-            return Split(positions, None)
+            return Split(positions if len(positions) else np.arange(len(self.rows)), None)
         shuffled = check_random_state(self.seed).permutation
         unit, unit_of_row = "rows", positions
         if time_direction:
             order = positions[::-time_direction]
         elif groups is not None:
-            unit, unit_of_row, order = "groups", groups, shuffled(int(groups.max()) + 1)
+            unit, unit_of_row = "groups", groups[positions]
+            sizes = np.bincount(unit_of_row, None if testable is None else testable[positions])
+            order = shuffled(np.flatnonzero(sizes))
         else:
-            order = shuffled(positions if testable is None else positions[testable])
+            order = shuffled(positions if testable is None else positions[testable[positions]])
         held_out = np.isin(unit_of_row, order[: _holdout_size(self.holdout, len(order), unit)])
         return Split(positions[~held_out], positions[held_out])
+
+
+def find_unlabelled(estimators: list[Any], data: Data) -> NDArray[np.bool_] | None:
+    """Mark the rows whose target is -1, if there is a semi-supervised estimator to read it so."""
+    parts = (part for each in estimators for part in (each, *each.get_params().values()))
+    modules = {base.__module__ for part in parts for base in type(part).__mro__}
+    if data.rows.y is None or not any(m.startswith("sklearn.semi_supervised") for m in modules):
+        return None
+    targets = [np.ravel(rows.y) for rows in (data.rows, data.given_holdout) if rows is not None]
+    unlabelled = np.concatenate([y.astype(object) == -1 for y in targets])
+    if unlabelled[-len(targets[-1]) :].all():
+        raise ValueError("All rows are marked -1, as unlabelled, so none can be scored.")
+    return unlabelled if unlabelled.any() and len(targets[0]) == len(data.rows) else None
 
 
 def _is_stratified(splitter: Any) -> bool:
@@ -168,9 +275,8 @@ def _split_training_rows(
     return _numbered((holdout.train[train], holdout.train[test]) for train, test in folds)
 
 
-def _without_held_out(folds: Iterable[_Sides], holdout: Split) -> list[Split]:
-    trimmed = ([side[np.isin(side, holdout.train)] for side in s] for s in folds)
-    kept = _numbered((train, test) for train, test in trimmed if len(train) and len(test))
+def _usable(folds: Iterable[Any]) -> list[Split]:
+    kept = _numbered((train, test) for train, test in folds if len(train) and len(test))
     if not kept:
         raise ValueError(
             "No split of `cv` has rows on both sides once the held-out rows are taken away. "

@@ -10,7 +10,7 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from .._leaks import Findings, check_frozen_parts, check_pipelines, check_rows, check_splits
+from .._leaks import Findings, check_frozen_parts, split_and_check, warn_of_few_groups
 from .._search import (
     SINGLE,
     Candidate,
@@ -19,6 +19,7 @@ from .._search import (
     Scoring,
     SplitPlanner,
     Splits,
+    find_unlabelled,
     list_candidates,
     one_of_each_structure,
     take_rows,
@@ -70,11 +71,19 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     check_data_suits(data, estimators, task)
 
     seed, holdout_given = settings.draw_seed(), data.given_holdout is not None
-    splits = SplitPlanner(data.rows, routed.split, settings.holdout, holdout_given, seed).plan(
+    findings = Findings()
+    planner = SplitPlanner(
+        data.rows,
+        routed.split,
         settings.cv,
+        settings.holdout,
+        holdout_given,
+        seed,
         only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
         classifier=is_classifier(candidates[0].configuration.template),
+        unlabelled=find_unlabelled(estimators, data),
     )
+    data, splits = split_and_check(findings, planner, data)
     held_out = data.test_rows(splits.holdout)
 
     objective = _objective(settings, scoring, estimators, task, data.rows, splits)
@@ -85,12 +94,9 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
         objective, rule, delta=settings.delta, bound=settings.bound, random_state=seed
     )
 
-    findings = Findings()
-    check_pipelines(findings, holdout_given=holdout_given)
-    check_splits(findings, splits, data.rows.groups)
     findings.objections += [NO_WINNER] * (not has_winner) + [_NO_LOSS] * (objective is None)
     if not findings.objections:
-        check_rows(findings, data, splits)
+        warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
     check_frozen_parts(findings, estimators)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the certified risk is unweighted.")
@@ -135,7 +141,7 @@ def _objective(
     scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
     if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own
         scorer = scoring.public(estimators[0]).get(SINGLE)
-    train = splits.holdout.train
+    train = splits.labelled_train
     return choose_objective(
         loss=settings.loss,
         scorer=scorer,

@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,11 +26,9 @@ from .._search import (
 )
 from ..certificate import Caveats, Certificate, Request, Selection, issue
 from ..losses import Objective
-from .cross_validation import cross_validate, cross_validated_risk, weigh_finalists
+from .cross_validation import cross_validate, weigh_finalists
 from .plan import NO_WINNER, Plan
 from .results import ask_refit, cv_results, has_winner, holdout_risk, is_multimetric, response_of
-
-_FOLDS_MAY_BE_WORSE_BY = 0.25
 
 
 @dataclass(frozen=True)
@@ -146,16 +143,6 @@ def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
             f"The selected model's loss could not be measured ({reason}). Pass a `loss` that suits "
             "its predictions."
         ]
-    if plan.splits.cuts_across_folds:
-        # Folds train on fewer rows, so they may be somewhat worse, but not by this much.
-        limit = winner.measurement.upper_limit(0.01)
-        on_folds = cross_validated_risk(plan, outcome.folds, outcome.best_index)
-        if limit + _FOLDS_MAY_BE_WORSE_BY * abs(limit) < on_folds < inf:
-            return [
-                f"The selected model's loss is {on_folds:.3g} on the given folds but "
-                f"{winner.measurement.risk:.3g} on rows held out at random, so the folds seem to "
-                "keep related rows together. Pass `groups` to fit, or `X_holdout`."
-            ]
     return []
 
 
@@ -176,7 +163,8 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
         unknown=unknown,
         set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
     )
-    caveats = Caveats(plan.findings.assumptions, plan.findings.approximate, plan.findings.remarks)
+    found = plan.findings
+    caveats = Caveats(found.assumptions, found.approximate, found.remarks, found.scope)
     return issue(outcome.request, plan.sample, selection, caveats)
 
 

@@ -54,7 +54,8 @@ def test_bound_on_a_new_group_holds_and_one_that_ignores_groups_does_not():
     for _ in range(60):
         X, y = noisy_copies(rng, 40, RISKS[:4])
         groups = np.repeat(np.arange(40), 20)  # the rows of a group are right or wrong together
-        X, y, search = X[groups], y[groups], DDWUBSelector(Column(), {"column": range(4)})
+        X, y = X[groups] * np.linspace(1, 2, 800)[:, None], y[groups]  # alike, but not copies
+        search = DDWUBSelector(Column(), {"column": range(4)})
         search.set_params(delta=DELTA).fit(X, y, groups=groups)
         misses.append(search.risk_upper_bound_ < RISKS[search.best_index_])
         held_out = search.holdout_indices_

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from scipy import sparse
 from scipy.stats import binomtest
 from sklearn import config_context
 from sklearn import model_selection as ms
@@ -30,7 +28,6 @@ from sklearn_ddwub import (
     NotCertifiedWarning,
     make_certified_pipeline,
 )
-from sklearn_ddwub._leaks.hashes import hash_rows
 
 from .models import Column
 
@@ -128,7 +125,8 @@ CODES = [[0, 1, 2]] * 2
         (pp.OrdinalEncoder(categories=CODES), "exact"),
         (FrozenEstimator(PCA().fit(np.eye(2))), "frozen"),
         (pp.StandardScaler(), "StandardScaler"),
-        (pp.OneHotEncoder(), "OneHotEncoder"),
+        (pp.OneHotEncoder(), "exact"),
+        (pp.OneHotEncoder(drop="first"), "OneHotEncoder"),
         (make_pipeline(SimpleImputer(), pp.Normalizer()), "SimpleImputer"),
         (make_column_transformer((pp.MinMaxScaler(), [0])), "MinMaxScaler"),
         (pp.OneHotEncoder(categories=CODES, min_frequency=2), None),
@@ -240,8 +238,23 @@ def test_folds_that_keep_unnamed_groups_together_give_no_number(scoring):
 
 def test_rows_that_a_predefined_split_never_tests_are_not_held_out(columns):
     search = DDWUBSelector(Column(), cv=ms.PredefinedSplit([-1] * 200 + [0, 1] * 100))
-    assert search.fit(*columns).holdout_indices_.min() >= 200
-    assert "drawn across the given folds" in str(search.certificate_)
+    assert search.fit(*columns, groups=np.arange(400)).holdout_indices_.min() >= 200
+
+
+class OwnFolds(ms.KFold):
+    pass
+
+
+@pytest.mark.parametrize(
+    "cv", [list(ms.KFold(3).split(range(300))), ms.PredefinedSplit([0, 1, 2] * 100), OwnFolds(3)]
+)
+def test_folds_of_the_users_own_need_groups_or_a_hold_out(columns, cv):
+    (X, y), search = columns, DDWUBSelector(Column(), cv=cv)
+    assert_withheld(lambda: search.fit(X[:300], y[:300]), "`groups` or `X_holdout`")
+    assert search.fit(X[:300], y[:300], groups=np.arange(300)).risk_upper_bound_ < 0.2
+    assert (
+        search.fit(X[:300], y[:300], X_holdout=X[300:], y_holdout=y[300:]).risk_upper_bound_ < 0.2
+    )
 
 
 def test_stratified_hold_out_is_called_approximate(columns):
@@ -280,23 +293,3 @@ def test_categorical_table_full_of_repeats_is_certified(n_levels):
         text = str(DDWUBSelector(model).fit(table[:800], y[:800], **arguments).certificate_)
         assert "repeat a training row" in text
         assert "oversampled" in text
-
-
-def test_row_hashes_depend_on_values_and_not_on_containers():
-    X = np.array([[0, 1, 2], [2, 1, 0], [0, 0, 0], [0, 1, 2]])
-    hashes = hash_rows(X)
-    assert len(set(hashes)) == 3
-    for same in [
-        np.where(X, X, -0.0).astype("f4"),
-        X.tolist(),
-        sparse.coo_array(X),
-        pl.DataFrame(X),
-    ]:
-        np.testing.assert_array_equal(hash_rows(same), hashes)
-    mixed = pd.DataFrame({"a": ["x", "y", "x"], "b": [1, 2, 1]})
-    np.testing.assert_array_equal(hash_rows(mixed), hash_rows(mixed.to_numpy()))
-    for odd in (
-        [{"a": 1}, {"a": 2}, {"a": 1}],
-        [np.ones((1, 2)), np.ones((1, 3)), np.ones((1, 2))],
-    ):
-        assert pd.factorize(hash_rows(odd))[0].tolist() == [0, 1, 0]

@@ -1,0 +1,217 @@
+"""Find rows that lie on the line between two others of their class, as SMOTE makes them.
+
+Seen from one row, two others that are in line with it lie in the same direction. So for each of a
+few rows, the probes, we sort the rest of the class by direction, and look closely at the pair that
+agrees best. Independent draws are in line only on a grid, where the spacing is a simple fraction,
+or where columns are functions of each other, and then rows of the other classes are in line too.
+
+A sampler rounds what it writes into a column of integers. If only such columns are there, we ask
+whether a probe can be a rounded point between two of its nearest neighbours.
+"""
+
+import numpy as np
+import pandas as pd
+
+from .tables import Floats, Indices, Mask, Table, spread
+
+_PROBES = 40
+_SAMPLE = 256
+_NEIGHBOURS = 20
+_PAIRS = 4
+_MOST_CLASSES = 32
+_MOST_COLUMNS = 32
+_ROWS_IN_ALL_CLASSES = 6_000  # a position must fit in 13 bits
+_FEWEST_ROWS = 12
+_FEWEST_LINES = 3
+_FEWEST_ROUNDED_LINES = 5
+_DENOMINATORS = np.arange(2, 65)
+_VIEWS = np.random.default_rng(0).normal(size=(_MOST_COLUMNS, 3))
+
+
+def has_interpolated_rows(X: Table, labels: Indices, suspects: Mask | None) -> bool:
+    """Tell whether rows, among the suspects if there are any, are in line with two others."""
+    sizes = np.bincount(labels)
+    classes = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]
+    classes = classes[sizes[classes] >= _FEWEST_ROWS]
+    most = max(500, _ROWS_IN_ALL_CLASSES // max(1, len(classes)))
+    return any(_class_has_lines(X, labels == label, suspects, most) for label in classes)
+
+
+def _class_has_lines(X: Table, is_member: Mask, suspects: Mask | None, most: int) -> bool:
+    rows = np.flatnonzero(is_member)
+    columns, steps = _columns_to_compare(X, rows[spread(len(rows), _SAMPLE)])
+    if len(columns) == 0:
+        return False
+    rows = _neighbourhood(X, rows, columns, most)
+    points = X.numbers(rows, columns)
+    keep = _distinct_and_finite(points)
+    rows, points = rows[keep], points[keep]
+    probes = np.arange(len(rows)) if suspects is None else np.flatnonzero(suspects[rows])
+    if len(rows) < _FEWEST_ROWS or len(probes) == 0:
+        return False
+
+    count, fewest = _count_exact_lines, _FEWEST_LINES
+    if steps.any():
+        count, fewest = _count_rounded_lines, _FEWEST_ROUNDED_LINES
+    centre, scale = points.mean(axis=0), steps if steps.any() else points.std(axis=0)
+    scale[scale == 0] = 1
+    points = (points - centre) / scale
+    probes = probes[spread(len(probes), _PROBES)]
+    if (found := count(points, points[probes])) < fewest:
+        return False
+    others = np.flatnonzero(~is_member)
+    outsiders = (X.numbers(others[spread(len(others), len(probes))], columns) - centre) / scale
+    outsiders = outsiders[np.isfinite(outsiders).all(axis=1)]
+    return len(outsiders) == 0 or found > 3 * count(points, outsiders)
+
+
+def _columns_to_compare(X: Table, rows: Indices) -> tuple[Indices, Floats]:
+    """Choose columns that are not rounded, or else some that are, and give their steps.
+
+    Columns with few values are left out: samplers vote on those.
+    """
+    columns = X.fullest_columns(rows, 4 * _MOST_COLUMNS)
+    ordered = np.sort(X.numbers(rows, columns), axis=0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = np.diff(ordered, axis=0)
+        usable = ((gaps > 0).sum(axis=0) >= 10) & np.isfinite(ordered[len(rows) * 9 // 10])
+        columns, ordered, gaps = columns[usable], ordered[:, usable], gaps[:, usable]
+        least = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+        steps = np.where(_are_whole(gaps / least, 0.02), least, 0)
+        if (decimal := _are_whole(ordered * 1e3, 1e-6) & (steps == 0)).any():
+            for step in (1e-3, 1e-2, 1e-1, 1):
+                steps[decimal & _are_whole(ordered / step, 1e-6)] = step
+    for chosen, fewest in ((steps == 0, 2), (steps > 0, 4)):
+        if chosen.sum() >= fewest:
+            return columns[chosen][:_MOST_COLUMNS], steps[chosen][:_MOST_COLUMNS]
+    return columns[:0], steps[:0]
+
+
+def _are_whole(columns: Floats, tolerance: float) -> Mask:
+    return ~np.asarray((np.abs(columns - np.rint(columns)) > tolerance).any(axis=0))
+
+
+def _neighbourhood(X: Table, rows: Indices, columns: Indices, most: int) -> Indices:
+    """Keep one corner of a large class. A random sample would part the rows from their parents."""
+    while len(rows) > 1.1 * most:
+        sample = np.nan_to_num(
+            X.numbers(rows[spread(len(rows), _SAMPLE)], columns), posinf=0, neginf=0
+        )
+        widest = int(sample.std(axis=0).argmax())
+        share = max(most / len(rows), 1 / 8)
+        cut = np.sort(sample[:, widest])[int((1 - share) * (len(sample) - 1))]
+        inside = rows[X.column(columns[widest], rows) > cut]
+        if not _FEWEST_ROWS <= len(inside) < 0.95 * len(rows):
+            return rows[spread(len(rows), most)]
+        rows = inside
+    return rows
+
+
+def _distinct_and_finite(points: Floats) -> Mask:
+    with np.errstate(invalid="ignore", over="ignore"):
+        key = (points * _VIEWS[: points.shape[1], 0]).sum(axis=1)
+    keep = np.zeros(len(points), bool)
+    keep[np.unique(key, return_index=True)[1]] = True
+    return keep & (np.abs(key) < 1e150)
+
+
+def _count_exact_lines(points: Floats, probes: Floats) -> int:
+    """Count the directions of lines that join a probe and two of the points."""
+    triples = np.concatenate([probes[:, None], points[_best_aligned(points, probes)]], axis=1)
+    sides = np.linalg.norm(triples - np.roll(triples, 1, axis=1), axis=2)
+    # Side i joins the corners i - 1 and i, so the middle row faces the longest side.
+    longest, each = sides.argmax(axis=1), np.arange(len(triples))
+    start, end, middle = (triples[each, (longest + shift) % 3] for shift in (-1, 0, 1))
+    short, length = sides.min(axis=1), np.maximum(sides.max(axis=1), 1e-12)
+    direction = (end - start) / length[:, None]
+    along = ((middle - start) * direction).sum(axis=1)
+    off_line = np.linalg.norm(middle - start - along[:, None] * direction, axis=1)
+
+    # Single precision needs a wide tolerance, which rows in a plane would meet by chance. Short
+    # pieces of a curve are nearly straight, so their tolerance is less.
+    straight = (off_line < short * np.minimum(1e-5, 1e-3 * length)) & (short > 1e-6)
+    if straight.sum() < _FEWEST_LINES:
+        return int(straight.sum())
+    spreads = np.linalg.svd(points, compute_uv=False)
+    moves = np.abs(direction) > 0.01
+    n_moving, n_columns = moves.sum(axis=1), points.shape[1]
+    in_space = n_columns > 2 and spreads[2] > 0.01 * spreads[0]
+    straight &= (in_space & (n_moving >= min(4, n_columns))) | (off_line < 1e-10 * short)
+    straight &= n_moving >= min(3, n_columns)
+    # On a grid the spacing is a simple fraction, and other rows have the middle one's values too.
+    multiples = (along / length)[:, None] * _DENOMINATORS
+    straight &= (np.abs(multiples - np.rint(multiples)) > 1e-4).all(axis=1)
+    for line in np.flatnonzero(straight):
+        recurs = (points == middle[line]).sum(axis=0) > 1
+        straight[line] = recurs[moves[line]].mean() < 0.5
+    return len(np.unique(np.abs(direction[straight]).round(2), axis=0))
+
+
+def _best_aligned(points: Floats, probes: Floats) -> Indices:
+    """Find for each probe the two points that are nearest to being in line with it."""
+    views = _VIEWS[: points.shape[1]]
+    seen, origins = np.ascontiguousarray((points @ views).T), (probes @ views).T
+    step, pairs = max(1, 2**13 // len(points)), []
+    for start in range(0, len(probes), step):
+        x, y, z = seen[:, None] - origins[:, start : start + step, None]
+        # Both ratios are the same all along a line through the probe, and lie in [-1, 1].
+        size = np.abs(x) + np.abs(y) + np.abs(z)
+        is_probe = size < 1e-9
+        scale = np.copysign(1 / (size + is_probe), x)
+        first, second = ((ratio * scale + 1) * 2**bits for ratio, bits in ((y, 30), (z, 16)))
+        first[is_probe] = 2**32 - 1
+        # Sorting one integer is much faster than sorting positions by a key.
+        keys = first.astype(np.int64) << 31 | second.astype(np.int64) << 13 | np.arange(len(points))
+        keys.sort(axis=1)
+        gaps = np.diff(keys >> 31) + (np.abs(np.diff(keys >> 13 & 2**18 - 1)) << 14)
+        pairs.append(np.take_along_axis(keys, gaps.argmin(axis=1)[:, None] + [0, 1], axis=1))
+    return np.concatenate(pairs) & 2**13 - 1
+
+
+def _count_rounded_lines(points: Floats, probes: Floats) -> int:
+    """Count the probes that are a rounded point between two neighbours. A step is 1 long."""
+    distances = (points * points).sum(axis=1) - 2 * probes @ points.T
+    distances[distances + (probes * probes).sum(axis=1)[:, None] < 0.25] = np.inf  # the probe
+    n_nearest = min(_NEIGHBOURS, len(points) - 2)
+    offsets = points[distances.argpartition(n_nearest, axis=1)[:, :n_nearest]] - probes[:, None]
+    # Try the pairs of neighbours that are most nearly on opposite sides of the probe.
+    unit = offsets / np.linalg.norm(offsets, axis=2, keepdims=True)
+    first, second = np.triu_indices(n_nearest, 1)
+    cosines = (unit @ unit.transpose(0, 2, 1))[:, first, second]
+    pair = cosines.argpartition(_PAIRS, axis=1)[:, :_PAIRS].ravel()
+    probe = np.repeat(np.arange(len(probes)), _PAIRS)
+    start = offsets[probe, first[pair]]
+    span = offsets[probe, second[pair]] - start
+    span[span == 0] = 1e-9
+    # Whether a value was rounded or cut off, it was between these two before.
+    ends = (-0.5 - start) / span, (0.999 - start) / span
+    earliest = np.minimum(*ends).max(axis=1, initial=0.1)
+    latest = np.maximum(*ends).min(axis=1, initial=0.9)
+    between = (earliest <= latest) & ~_holds_simple_fraction(earliest, latest)
+    probe, span = probe[between], span[between]
+    # The longest column fixes the place on the line, and each further dimension in which the
+    # neighbours spread could have missed it.
+    spreads = np.linalg.svd(offsets[probe], compute_uv=False)
+    dimensions = (spreads > np.maximum(0.05 * spreads[:, :1], 3)).sum(axis=1)
+    surprise = -np.sort(-np.log(np.maximum(np.abs(span) / 1.5, 1)), axis=1)[:, 1:]
+    surprise[np.arange(surprise.shape[1]) >= dimensions[:, None] - 1] = 0
+    # In few dimensions, rows often lie roughly between two others, so more is needed.
+    needed = np.select([dimensions > 5, dimensions > 3], [5, 8], np.inf)
+    return len(np.unique(probe[surprise.sum(axis=1) > needed]))
+
+
+def _holds_simple_fraction(earliest: Floats, latest: Floats) -> Mask:
+    """Look for a half, or in a narrow range for any fraction that rows on a grid would make."""
+    multiples = np.arange(2, 7)[:, None]
+    holds = np.ceil(earliest * multiples) <= latest * multiples
+    return holds[0] | (holds.any(axis=0) & (latest - earliest < 0.02))
+
+
+def class_codes(y: Table) -> Indices:
+    """Give each row the number of its class."""
+    values = y.column(0) if y.shape[1] == 1 else y.row_hashes()
+    if values.dtype.kind in "biu" and values.min() >= 0 and values.max() < 2**16:
+        return values.astype(np.intp, copy=False)
+    if values.dtype.kind == "O" and not isinstance(values[0], str):
+        values = y.row_hashes()
+    return pd.factorize(values, use_na_sentinel=False)[0]
