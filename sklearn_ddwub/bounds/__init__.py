@@ -35,8 +35,9 @@ from ._ratios import (
     quantile_upper,
     ratio_upper,
 )
-from ._replay import ReplayResult, ddwub_replay
+from ._replay import ReplayResult, ddwub_replay, ddwub_replay_v1
 from ._replay_plan import ReplayDesign
+from ._seeds import sample_seed, tie_order
 from ._shells import csdb, csdb_ddwub
 from ._totals import SelectionBound
 from ._union import bonferroni, ub, union_lower_bound, weighted_union_bound
@@ -59,6 +60,7 @@ __all__ = [
     "ddwub_counts",
     "ddwub_gibbs",
     "ddwub_replay",
+    "ddwub_replay_v1",
     "fbeta_lower",
     "fbeta_upper",
     "finite_class_bound",
@@ -88,6 +90,8 @@ __all__ = [
     "quantile_upper",
     "ratio_upper",
     "required_holdout_size",
+    "sample_seed",
+    "tie_order",
     "two_sided_interval",
     "ub",
     "union_lower_bound",

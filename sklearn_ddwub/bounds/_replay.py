@@ -11,6 +11,7 @@ equally, which keeps the bound under the plain union bound. docs/theory/replay.m
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +20,7 @@ from ._checks import check_delta, check_index, check_seed, check_table, require
 from ._limits import binomial_cdf, clopper_pearson_lower, clopper_pearson_upper
 from ._replay_contests import Replays
 from ._replay_plan import ReplayDesign, cell_edges, plan_cell, replay_sizes
+from ._seeds import order_and_seed
 
 _DEFAULT_DESIGN = ReplayDesign()
 
@@ -34,6 +36,8 @@ class ReplayResult:
     effective_candidates : float
         The number of candidates for which Bonferroni's correction gives the same bound. It is
         at most twice the real number.
+    index : int
+        The column of the candidate that the bound is about.
 
     Examples
     --------
@@ -46,6 +50,7 @@ class ReplayResult:
 
     upper_bound: float
     effective_candidates: float
+    index: int
 
 
 def ddwub_replay(
@@ -53,6 +58,7 @@ def ddwub_replay(
     index: int | None = None,
     *,
     delta: float = 0.05,
+    fixed_order: bool = False,
     random_state: int = 0,
     design: ReplayDesign = _DEFAULT_DESIGN,
 ) -> ReplayResult:
@@ -60,26 +66,33 @@ def ddwub_replay(
 
     With probability at least ``1 - delta`` the bounds of all candidates hold at once, so
     `index` may be chosen by any rule. The bound is never above the Clopper-Pearson limit at
-    ``delta / (2 * n_candidates)``.
+    ``delta / (2 * n_candidates)``, and by default it does not depend on the order of the columns.
 
     Parameters
     ----------
     losses : array-like of shape (n_samples, n_candidates)
         True or 1 where a candidate is wrong. The rows are i.i.d. The columns are all the
-        candidates, in an order fixed before the rows were seen: never sort or drop them.
+        candidates: never drop any.
     index : int, default=None
-        The candidate to bound. By default, the first with the fewest errors.
+        The candidate to bound. By default it is the first in :func:`tie_order` of those with the
+        fewest errors, and the result names it. A candidate that you pick yourself loses ties to
+        every column that is identical to its own, so with such a twin it gets the bound `ub`.
     delta : float, default=0.05
         The chance that the bound is wrong.
+    fixed_order : bool, default=False
+        Whether the order of the columns was fixed before the rows were seen, as a grid's is.
+        Every tie then goes to the lower index. For a table that was sorted by any result, this
+        makes the bound false.
     random_state : int, default=0
-        Seed of the shuffle and the replays. The best of several seeds is not a bound.
+        With a digest of the table, it seeds the tie order, the shuffle and the replays. The best
+        of several seeds is not a bound.
     design : ReplayDesign, default=ReplayDesign()
         The constants of the construction.
 
     Returns
     -------
     ReplayResult
-        The bound, and the effective number of candidates.
+        The bound, the effective number of candidates, and the candidate.
 
     Examples
     --------
@@ -95,22 +108,86 @@ def ddwub_replay(
     0.133
     """
     wrong, delta = _check_losses(losses), check_delta(delta)
-    n, m = wrong.shape
     counts = wrong.sum(axis=0)
-    index = int(counts.argmin()) if index is None else check_index(index, m)
-    seed = check_seed(random_state)
+    order, seed = order_and_seed(wrong, (), random_state)
+    index, ahead = _candidate(wrong, counts, index, None if fixed_order else order)
+    return _error_rate_bound(wrong, counts, index, ahead, delta, seed, design)
+
+
+def ddwub_replay_v1(
+    losses: ArrayLike,
+    index: int,
+    *,
+    delta: float = 0.05,
+    random_state: int = 0,
+    design: ReplayDesign = _DEFAULT_DESIGN,
+) -> ReplayResult:
+    """Recompute the replay bound of a certificate that was stored in format 1.
+
+    Use :func:`ddwub_replay` for anything else. This version takes `random_state` as its seed and
+    gives a tie to the lower index, except that the first column of a table that is sorted by its
+    errors loses ties to those with more. Other orders that depend on the results make it false.
+
+    Parameters
+    ----------
+    losses, index, delta, random_state, design
+        As the certificate stores them.
+
+    Returns
+    -------
+    ReplayResult
+        The bound, the effective number of candidates, and the candidate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub.bounds import ddwub_replay_v1
+    >>> round(ddwub_replay_v1(np.arange(1000)[:, None] < [100, 200], 0).upper_bound, 3)
+    0.118
+    """
+    wrong, delta = _check_losses(losses), check_delta(delta)
+    counts = wrong.sum(axis=0)
+    index, ahead = _candidate(wrong, counts, index, None)
+    if index == 0 and (np.diff(counts) >= 0).all():
+        ahead = counts > counts[0]
+    return _error_rate_bound(wrong, counts, index, ahead, delta, check_seed(random_state), design)
+
+
+def _candidate(
+    table: NDArray[np.bool_], risks: NDArray[Any], index: int | None, order: NDArray[np.intp] | None
+) -> tuple[int, NDArray[np.bool_]]:
+    """Return the candidate to bound, and the rivals that it loses a tie to.
+
+    An `order` of None is the order of the columns.
+    """
+    m = len(risks)
+    places = np.arange(m) if order is None else np.argsort(order)
+    chosen = int(np.lexsort((places, risks))[0]) if index is None else check_index(index, m)
+    ahead = places < places[chosen]
+    if index is not None and order is not None:
+        # Twins can differ in true risk, and only their positions tell them apart.
+        for rival in np.flatnonzero(risks == risks[chosen]):
+            ahead[rival] |= rival != chosen and np.array_equal(table[:, rival], table[:, chosen])
+    return chosen, ahead
+
+
+def _error_rate_bound(
+    wrong: NDArray[np.bool_],
+    counts: NDArray[Any],
+    index: int,
+    ahead: NDArray[np.bool_],
+    delta: float,
+    seed: int,
+    design: ReplayDesign,
+) -> ReplayResult:
+    n, m = wrong.shape
     errors = int(counts[index])
     if m == 1:
-        return ReplayResult(clopper_pearson_upper(errors, n, delta), 1.0)
+        return ReplayResult(clopper_pearson_upper(errors, n, delta), 1.0, index)
     if errors == n:
-        return ReplayResult(1.0, 2.0 * m)
+        return ReplayResult(1.0, 2.0 * m, index)
 
-    if index == 0 and (np.diff(counts) >= 0).all():
-        # It may stand first because the table was sorted, so it loses ties to all that did worse.
-        is_level = counts == errors
-        wrong = wrong.take(np.argsort(is_level, kind="stable"), axis=1)
-        index = int(np.count_nonzero(~is_level))
-    replays = Replays(wrong, index, seed, design)
+    replays = Replays(wrong, index, ahead, seed, design)
     floor, sizing = delta / (2 * m), delta * design.sizing_share
     least_risk = clopper_pearson_lower(counts.min(), n, sizing)
     edges = cell_edges(n, design)
@@ -132,7 +209,7 @@ def ddwub_replay(
         if bound > cell.low:
             break
     level = float(binomial_cdf(errors, n, bound))
-    return ReplayResult(float(bound), delta / level if level > floor else 2.0 * m)
+    return ReplayResult(float(bound), delta / level if level > floor else 2.0 * m, index)
 
 
 def _check_losses(losses: ArrayLike) -> NDArray[np.bool_]:

@@ -61,11 +61,20 @@ class _Pool:
 
 
 class Replays:
-    """The shuffled rows, parted into those that candidate `index` gets wrong and right."""
+    """The shuffled rows, parted into those that candidate `index` gets wrong and right.
+
+    It loses a tie to the rivals that are marked in `ahead`, and to no others.
+    """
 
     def __init__(
-        self, losses: NDArray[np.bool_], index: int, seed: int, design: ReplayDesign
+        self,
+        losses: NDArray[np.bool_],
+        index: int,
+        ahead: NDArray[np.bool_],
+        seed: int,
+        design: ReplayDesign,
     ) -> None:
+        self.ahead = ahead
         order = row_order(len(losses), seed)
         is_wrong = losses[order, index]
         self.wrong_rows, self.right_rows = losses[order[is_wrong]], losses[order[~is_wrong]]
@@ -89,10 +98,11 @@ class Replays:
             for step, k in enumerate(errors):
                 if step == 0:
                     counts = wrong.errors(replays, k) + right.errors(replays, size - k)
+                    counts -= self.ahead
                 else:
                     counts += wrong.row(replays, k - 1) - right.row(replays, size - k)
-                # A tie goes to the lowest index, and a replay once lost stays lost as k grows.
-                won = counts.argmin(axis=1) == self.index
+                # A replay once lost stays lost as k grows.
+                won = counts.min(axis=1) == k
                 replays, counts = replays[won], counts[won]
                 wins[step] += len(replays)
                 if not len(replays):

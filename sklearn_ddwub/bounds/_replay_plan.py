@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ._checks import Floats, require
 from ._limits import binomial_cdf
+from ._seeds import permutation
 
 _SHUFFLE_STREAM, _REPLAY_STREAM = 1, 2
 
@@ -136,8 +137,7 @@ def error_counts(cell: Cell, size: int, design: ReplayDesign) -> range:
 
 def row_order(n: int, seed: int) -> NDArray[np.intp]:
     """Return the shuffle of the held-out rows."""
-    # NumPy guarantees PCG64's raw stream, but not what Generator's methods make of it.
-    return np.argsort(np.random.PCG64([seed, _SHUFFLE_STREAM]).random_raw(n), kind="stable")
+    return permutation(n, seed, _SHUFFLE_STREAM)
 
 
 def block_keys(design: ReplayDesign, seed: int) -> NDArray[np.uint16]:

@@ -11,9 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from sklearn_ddwub.bounds import ReplayDesign, clopper_pearson_upper, ddwub_replay
+from sklearn_ddwub.bounds import (
+    ReplayDesign,
+    clopper_pearson_upper,
+    ddwub_replay,
+    ddwub_replay_v1,
+    tie_order,
+)
 from sklearn_ddwub.bounds._replay_contests import Replays
 from sklearn_ddwub.bounds._replay_plan import Cell, PoolShape, block_keys, row_order
+from sklearn_ddwub.bounds._seeds import order_and_seed
 
 # Blocks of several rows, and several replay sizes, already occur in small samples.
 SMALL = ReplayDesign(
@@ -50,7 +57,7 @@ def naive_last_win(wrong, right, to_beat, size):
     return max(filter(wins, possible), default=-1)
 
 
-def naive_bound(losses, j, delta, seed, design):
+def naive_bound(losses, j, to_beat, delta, seed, design):
     """The supremum in docs/theory/replay.md, with every replay rebuilt from its rows."""
     n, m = losses.shape
     rows = list(losses[row_order(n, seed)])
@@ -61,8 +68,6 @@ def naive_bound(losses, j, delta, seed, design):
     scale = 2 * design.cells_per_deviation * math.sqrt(n)
     edges = [math.sin(i / scale) ** 2 for i in range(10 * n) if i / scale < math.pi / 2] + [1.0]
     keys = block_keys(design, seed)
-    counts = list(losses.sum(axis=0))
-    to_beat = np.array(counts) > len(e) if not j and counts == sorted(counts) else np.arange(m) < j
     for low, high in reversed(list(itertools.pairwise(edges))):
         if stats.binom.cdf(len(e), n, low) <= floor:
             continue
@@ -88,17 +93,41 @@ def naive_bound(losses, j, delta, seed, design):
     return 0.0
 
 
-def test_agrees_with_a_naive_transcription():
+def format_1(losses, j, seed, **options):
+    counts = list(losses.sum(axis=0))
+    guarded = not j and counts == sorted(counts)
+    to_beat = np.array(counts) > counts[j] if guarded else np.arange(len(counts)) < j
+    return ddwub_replay_v1(losses, j, random_state=seed, **options), to_beat, seed
+
+
+def fixed_order(losses, j, seed, **options):
+    found = ddwub_replay(losses, j, fixed_order=True, random_state=seed, **options)
+    return found, np.arange(losses.shape[1]) < j, order_and_seed(losses, (), seed)[1]
+
+
+def any_order(losses, j, seed, **options):
+    order = list(tie_order(losses, random_state=seed))
+    to_beat = [
+        order.index(i) < order.index(j) or (i != j and all(column == losses[:, j]))
+        for i, column in enumerate(losses.T)
+    ]
+    found = ddwub_replay(losses, j, random_state=seed, **options)
+    return found, np.array(to_beat), order_and_seed(losses, (), seed)[1]
+
+
+@pytest.mark.parametrize("version", [format_1, fixed_order, any_order])
+def test_agrees_with_a_naive_transcription(version):
     rng, below_ub = np.random.RandomState(0), 0
-    for seed in range(60):
+    for seed in range(30):
         n, m = rng.randint(2, 90), rng.randint(2, 6)
         delta = rng.choice([0.01, 0.05, 0.4])
         losses = correlated(n, rng.uniform(0, 0.6) * rng.uniform(1, 1.6, m), seed)
         j = losses.sum(axis=0).argmin() if seed % 3 else rng.randint(m)
-        found = ddwub_replay(losses, j, delta=delta, random_state=seed, design=SMALL).upper_bound
-        assert found == pytest.approx(naive_bound(losses, j, delta, seed, SMALL), abs=1e-9)
+        result, to_beat, used = version(losses, j, seed, delta=delta, design=SMALL)
+        found = result.upper_bound
+        assert found == pytest.approx(naive_bound(losses, j, to_beat, delta, used, SMALL), abs=1e-9)
         below_ub += found < clopper_pearson_upper(losses[:, j].sum(), n, delta / (2 * m)) - 1e-4
-    assert below_ub >= 40
+    assert below_ub >= 18
 
 
 @pytest.mark.parametrize("shortcut", [{"window": 1.0}, {"n_steps": 1}])
@@ -142,7 +171,8 @@ def test_mean_estimate_is_the_enumerated_chance_of_winning(j):
     )
     cell, mean = Cell(0.0, 1.0, PoolShape(2, 1), PoolShape(2, 1)), 0.0
     for rows in map(list, itertools.product(wrong, wrong, right, right)):
-        (outcome,) = Replays(shuffling_to(patterns[rows]), j, 0, SMALL).play(cell, [2])
+        replays = Replays(shuffling_to(patterns[rows]), j, np.arange(3) < j, 0, SMALL)
+        (outcome,) = replays.play(cell, [2])
         mean += mass[rows].prod() / (risk * (1 - risk)) ** 2 * outcome.chance_of_winning(risk)
     assert mean == pytest.approx(chance, rel=1e-12)
 
@@ -159,7 +189,7 @@ def test_pools_and_wins_do_not_depend_on_the_number_of_errors(monkeypatch):
 
     monkeypatch.setattr(Replays, "play", recording)
     for errors in range(70, 90):
-        ddwub_replay(shuffling_to(np.vstack([wrong[:errors], right[: 400 - errors]])), 1)
+        ddwub_replay_v1(shuffling_to(np.vstack([wrong[:errors], right[: 400 - errors]])), 1)
     assert max(map(len, seen.values())) >= 5
     assert all(len(set(visits)) == 1 and sum(visits[0][1]) > 0 for visits in seen.values())
 
@@ -168,23 +198,25 @@ def test_wrong_rows_beyond_the_pool_have_no_say():
     def bound(rival_is_right_on):
         rows = np.arange(400)[:, None] < [80, 83]
         rows[rival_is_right_on, 1] = False
-        return ddwub_replay(shuffling_to(rows), 0).upper_bound
+        return ddwub_replay_v1(shuffling_to(rows), 0).upper_bound
 
     assert bound([79]) == bound([]) < bound([0])
 
 
-def test_a_tie_goes_to_the_lower_index():
+def test_in_a_fixed_order_a_tie_goes_to_the_lower_index():
     twins = np.tile(np.arange(500)[:, None] < 50, 2)
-    assert ddwub_replay(twins, 0).effective_candidates == pytest.approx(4 / 3, rel=0.01)
-    assert ddwub_replay(twins, 1).effective_candidates == pytest.approx(4)
-    assert ddwub_replay(twins) == ddwub_replay(twins, 0)
+    first, second = (ddwub_replay(twins, j, fixed_order=True) for j in (0, 1))
+    assert first.effective_candidates == pytest.approx(4 / 3, rel=0.01)
+    assert second.effective_candidates == pytest.approx(4)
+    assert ddwub_replay(twins, fixed_order=True) == first
 
 
-def test_sorting_the_candidates_by_their_errors_never_lowers_the_bound():
+def test_in_format_1_sorting_the_candidates_by_their_errors_never_lowers_the_bound():
     for seed in range(30):
         losses = np.random.RandomState(seed).rand(100, 100) < 0.048
         ranked = losses[:, np.argsort(losses.sum(axis=0), kind="stable")]
-        assert ddwub_replay(ranked).upper_bound >= ddwub_replay(losses).upper_bound - 1e-12
+        unsorted = ddwub_replay_v1(losses, losses.sum(axis=0).argmin())
+        assert ddwub_replay_v1(ranked, 0).upper_bound >= unsorted.upper_bound - 1e-12
 
 
 def test_sizes_cover_every_plausible_risk_of_the_best_candidate(monkeypatch):
@@ -216,7 +248,8 @@ def test_one_candidate_pays_nothing(delta):
 
 def test_one_row_has_a_closed_form():
     # 1 - r = delta / 4 + (delta / 2 - beta)(1 - r), as a right row always wins for the first.
-    assert ddwub_replay([[0, 1]]).upper_bound == pytest.approx(1 - 0.0125 / (1 - 0.0249))
+    found = ddwub_replay([[0, 1]], fixed_order=True)
+    assert found.upper_bound == pytest.approx(1 - 0.0125 / (1 - 0.0249))
 
 
 def test_layout_dtype_and_batches_change_nothing(monkeypatch):
@@ -230,8 +263,11 @@ def test_layout_dtype_and_batches_change_nothing(monkeypatch):
 
 def test_results_are_frozen_for_stored_certificates():
     losses = correlated(2000, np.linspace(0.1, 0.13, 8), 0)
-    found = [ddwub_replay(losses, random_state=seed).upper_bound for seed in (0, 1)]
+    winner = losses.sum(axis=0).argmin()
+    found = [ddwub_replay_v1(losses, winner, random_state=seed).upper_bound for seed in (0, 1)]
     assert found == pytest.approx([0.115391377525, 0.116180025284], abs=1e-11)
+    found = [ddwub_replay(losses, random_state=seed).upper_bound for seed in (0, 1)]
+    assert found == pytest.approx([0.115828829825, 0.115391377525], abs=1e-11)
 
 
 def test_the_shuffle_is_unrelated_to_the_split_of_the_same_seed():

@@ -1,6 +1,7 @@
 """How often the replay bound is false, where the true risks are known."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,12 +16,8 @@ def test_failure_rate_by_enumerating_every_sample():
     patterns = np.array(list(itertools.product([False, True], repeat=2)))
     samples = np.array(list(itertools.product(range(4), repeat=n)))
     errors = patterns[samples].sum(axis=1)
-    replay = np.array(
-        [
-            [ddwub_replay(rows, j, delta=delta, design=design).upper_bound for j in (0, 1)]
-            for rows in patterns[samples]
-        ]
-    )
+    bound = partial(ddwub_replay, delta=delta, design=design)
+    replay = np.array([[bound(rows, j).upper_bound for j in (0, 1)] for rows in patterns[samples]])
     assert (replay < clopper_pearson_upper(errors, n, delta / 4) - 1e-3).mean() > 0.3
 
     masses = np.random.RandomState(0).dirichlet(np.full(4, 0.5), 3000)
@@ -73,8 +70,8 @@ def test_miss_rate_by_a_binomial_test(problem):
     for seed in range(RUNS):
         losses, risks = problem(rng)
         errors = losses.sum(axis=0)
-        risk = risks[errors.argmin()]
         found = ddwub_replay(losses, delta=DELTA, random_state=seed, design=design)
+        risk = risks[found.index]
         misses += risk > found.upper_bound
         too_small_misses += risk > clopper_pearson_upper(errors.min(), N, too_high)
     assert stats.binomtest(int(misses), RUNS, DELTA, alternative="greater").pvalue > 0.01
