@@ -2,8 +2,8 @@
 
 from ._certificate import Certificate
 from ._certify import certify, certify_counts, certify_predictions
-from ._issue import Caveats, HoldoutSample, Request, Selection, issue
-from ._report import UP, confidence, shown
+from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
+from ._report import UP, as_plain, confidence, shown
 from ._rules import BestScore, LeastLoss, Preselected, Prior, Rule, choose_rule
 
 __all__ = ["Certificate", "certify", "certify_counts", "certify_predictions"]

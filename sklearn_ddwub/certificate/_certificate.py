@@ -18,7 +18,7 @@ from ._methods import (
     simultaneous_intervals,
     stored_methods,
 )
-from ._report import claim, summarise
+from ._report import as_plain, claim, summarise
 
 _TOLERANCE = 1e-9
 
@@ -288,7 +288,7 @@ class Certificate:
         """
         lower, upper = zip(*simultaneous_intervals(self.evidence, self.delta), strict=True)
         columns = {
-            "name": [self.names[index] for index in self.scored],
+            "name": [as_plain(self.names[index]) for index in self.scored],
             "empirical_risk": [measurement.risk for measurement in self.evidence.measurements],
             "lower": lower,
             "upper": upper,
@@ -297,12 +297,18 @@ class Certificate:
         table = pd.DataFrame(columns, index=pd.Index(self.scored, name="candidate"))
         return table.sort_values("empirical_risk", kind="stable")
 
-    def verify(self) -> Self:
+    def verify(self, *, max_memory: float = 2**30) -> Self:
         """Recompute the bounds, the empirical risk and `effective_candidates` from the evidence.
 
         Each bound is recomputed by the construction, and the version of it, that the certificate
         names. This is not a signature: it cannot tell whether the evidence is genuine, or whether
         the assumptions hold.
+
+        Parameters
+        ----------
+        max_memory : float, default=2**30
+            The most bytes of working memory to use, roughly. The default is enough for a million
+            rows of 400 candidates. A small file can hold far more, since it is compressed.
 
         Returns
         -------
@@ -312,8 +318,14 @@ class Certificate:
         Raises
         ------
         ValueError
-            If a number differs by more than 1e-9 of the loss's range.
+            If a number differs by more than 1e-9 of the loss's range, or at once if more than
+            `max_memory` is needed.
         """
+        if (needed := self.evidence.working_bytes) > max_memory:
+            raise ValueError(
+                f"Verifying this certificate takes about {needed / 2**30:.3g} GiB of memory. If "
+                f"you trust its source and have that much, call verify(max_memory={needed:_})."
+            )
         self.evidence.check_rows()
         fresh = self.with_delta(self.delta)
         selected = self.evidence.selected

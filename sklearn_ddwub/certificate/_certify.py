@@ -26,7 +26,7 @@ from ..losses import (
 from ._certificate import Certificate
 from ._evidence import Setting
 from ._inputs import LossTable, candidate_names, read_counts, read_predictions
-from ._issue import HoldoutSample, Request, Selection, issue, issue_described
+from ._issue import HoldoutSample, Request, Selection, in_tie_order, issue, issue_described
 from ._methods import check_bound
 from ._rules import choose_rule
 
@@ -96,8 +96,8 @@ def certify(
     ----------
     losses : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
         A row per held-out example and a column per candidate: 1 where it was wrong, 0 where it
-        was right. Keep the columns in an order that does not depend on the results. Rows are
-        matched by position, so a mapping's Series must all have the same index.
+        was right. The columns may come in any order. Rows are matched by position, so a
+        mapping's Series must all have the same index.
     names : sequence of str, optional
         The candidates' names. By default the columns' labels.
     loss_range : tuple of (float, float), optional
@@ -107,7 +107,8 @@ def certify(
     delta, bound, prior
         As for :func:`certify_counts`.
     random_state : int, default=0
-        The seed of the replays. Trying several and keeping the best voids the guarantee.
+        The seed of the replays, and of the draw among candidates that tie for the fewest errors.
+        Trying several and keeping the best voids the guarantee.
 
     Returns
     -------
@@ -133,8 +134,8 @@ def certify(
             raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
         rows, counts = table.zero_one()
         errors = [ErrorCount(count, table.n_samples) for count in counts.tolist()]
-        selection = _select(request, table.keys, errors)
-        about = {"rows": rows, "fingerprint": hashlib.sha256(rows).hexdigest(), **_ERROR_RATE}
+        selection = _select(request, table.keys, errors, rows)
+        about = {"fingerprint": hashlib.sha256(rows).hexdigest(), **_ERROR_RATE}
     else:
         low, high = check_range(loss_range)
         loss = f"mean loss (from {low:g} to {high:g})"
@@ -224,9 +225,15 @@ def _request(kind: Kind, keys: Sequence[Any], prior: Any, **options: Any) -> Req
     return request
 
 
-def _select(request: Request, keys: Sequence[Any], measured: Sequence[Measurement]) -> Selection:
+def _select(
+    request: Request,
+    keys: Sequence[Any],
+    measured: Sequence[Measurement],
+    rows: bytes | None = None,
+) -> Selection:
     winner = request.rule.winner(measured, request.delta)
-    return Selection(candidate_names(keys), dict(enumerate(measured)), winner)
+    selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, rows=rows)
+    return in_tie_order(request, selection)
 
 
 def _issue_for_losses(
@@ -297,6 +304,8 @@ def _fingerprint(truth: Array) -> str:
         kind == "f" and not _has_fractions(truth) and float(abs(truth).max()) < 2**63
     ):
         truth = truth.astype(np.int64)
+    elif kind in "mM":  # pandas 2 and 3 differ in their default unit of time
+        truth = truth.astype(f"{kind}8[ns]")
     elif kind == "O":
         truth = truth.astype(str)
     return hashlib.sha256(str(truth.tolist()).encode()).hexdigest()

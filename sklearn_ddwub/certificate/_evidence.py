@@ -38,7 +38,8 @@ class Evidence:
     kind : {"rows", "counts", "means", "scores"}
         The declared kind of loss.
     measurements : tuple of Measurement
-        Of the candidates scored on the held-out rows, in the order that they were given.
+        Of the candidates scored on the held-out rows, in an order that ignores their results if
+        the kind is "rows".
     winner : int
         The selected candidate's position in `measurements`.
     rule : Rule
@@ -101,6 +102,16 @@ class Evidence:
         """The winner's share of delta in the tightest union bound that the rule allows."""
         return self.rule.share(self.weight, self.n_finalists)
 
+    @property
+    def working_bytes(self) -> int:
+        """About how much memory the bounds take, at most."""
+        n_columns, design = len(self.measurements), self.design
+        n_rows = len(self.rows) // -(-n_columns // 8)
+        table = len(self.rows) * 4 + n_rows * (2 * n_columns + 32)
+        blocks = 24 * min(n_rows, design.max_blocks) * n_columns
+        replays = 48 * design.n_replays * design.max_blocks
+        return self.selected.working_bytes + (table + blocks + replays if n_rows else 0)
+
     def check_rows(self) -> None:
         """Refuse error counts that the rows kept beside them contradict."""
         if self.setting.has_rows:
@@ -112,11 +123,15 @@ class Evidence:
 
     def wrong(self) -> NDArray[np.bool_]:
         """Return the 0/1 losses, rows by scored candidates."""
-        width = len(self.measurements)
-        packed = np.frombuffer(self.rows, dtype=np.uint8).reshape(-1, -(-width // 8))
-        return np.unpackbits(packed, axis=1, count=width).view(bool)
+        return unpack_rows(self.rows, len(self.measurements))
 
 
 def pack_rows(wrong: NDArray[Any]) -> bytes:
     """Return a matrix of 0/1 losses as `Evidence.rows` holds it."""
     return np.packbits(wrong, axis=1).tobytes()
+
+
+def unpack_rows(rows: bytes, width: int) -> NDArray[np.bool_]:
+    """Return the matrix that `pack_rows` was given, which had `width` columns."""
+    packed = np.frombuffer(rows, dtype=np.uint8).reshape(-1, -(-width // 8))
+    return np.unpackbits(packed, axis=1, count=width).view(bool)

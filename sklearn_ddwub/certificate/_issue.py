@@ -2,19 +2,19 @@
 
 import platform
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
 
-from ..bounds import check_seed
+from ..bounds import check_seed, tie_order
 from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
-from ._evidence import Evidence, Setting, pack_rows
+from ._evidence import Evidence, Setting, pack_rows, unpack_rows
 from ._methods import check_bound, choose_methods, compute_numbers
-from ._rules import RULES, Rule
+from ._rules import RULES, Prior, Rule
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class Selection:
 
     The `unknown` candidates met those rows but have no losses, and the `set_aside` ones were
     dropped without them. Any other of the `names` failed before them and does not count.
+
+    The candidates are taken in `order`, by default that of their indices. `rows` holds their 0/1
+    losses in that order, packed, where the measurements do not.
     """
 
     names: Sequence[str]
@@ -63,6 +66,20 @@ class Selection:
     best_index: int
     unknown: Collection[int] = ()
     set_aside: Collection[int] = ()
+    order: Sequence[int] | None = None
+    rows: bytes | None = None
+
+    def ordered(self) -> dict[int, Measurement]:
+        """Return the measurements in order."""
+        return {int(j): self.measurements[j] for j in self.order or sorted(self.measurements)}
+
+    def packed_rows(self) -> bytes:
+        """Return which candidates got each row wrong, given a 0/1 loss."""
+        if self.rows is not None:
+            return self.rows
+        errors: list[Any] = list(self.ordered().values())
+        packed = np.array([np.frombuffer(each.rows, dtype=np.uint8) for each in errors])
+        return pack_rows(np.unpackbits(packed.T, axis=0, count=errors[0].n_samples))
 
 
 @dataclass
@@ -76,6 +93,28 @@ class Caveats:
     approximate: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     scope: list[str] = field(default_factory=list)
+
+
+def in_tie_order(request: Request, selection: Selection) -> Selection:
+    """Order candidates that came already trained, and let that order break a tie for the win.
+
+    The replay bound needs an order that ignores the results, and a table of trained models may
+    have been sorted by them. No other bound depends on the order.
+    """
+    rule, given = request.rule, list(selection.ordered())
+    has_rows = request.objective and Setting(request.objective.kind, rule).has_rows
+    rows = selection.packed_rows() if has_rows else selection.rows
+    if not rows or isinstance(rule, Prior):
+        return selection
+    # Only their names can tell identical columns apart, whatever order they came in.
+    by_name = np.array(sorted(range(len(given)), key=lambda j: selection.names[given[j]]))
+    wrong = unpack_rows(rows, len(given)).take(by_name, axis=1)
+    shuffle = tie_order(wrong, random_state=request.seed)
+    order = [given[j] for j in by_name[shuffle]]
+    best = selection.best_index
+    if rule.needs_measurement:
+        best = order[rule.winner([selection.measurements[j] for j in order], request.delta)]
+    return replace(selection, best_index=best, order=order, rows=pack_rows(wrong.take(shuffle, 1)))
 
 
 def issue(
@@ -115,20 +154,13 @@ def issue_described(
     kind: Kind,
     selection: Selection,
     *,
-    rows: bytes | None = None,
     grouped: bool = False,
     assumptions: tuple[str, ...] = (),
     remarks: tuple[str, ...] = (),
     **description: Any,
 ) -> Certificate:
-    """Compute the numbers, and add what every certificate says to its other fields.
-
-    `rows` are the packed 0/1 losses, if the measurements do not hold them.
-    """
-    rule, best = request.rule, selection.best_index
-    scored = dict(sorted((int(index), each) for index, each in selection.measurements.items()))
-    if rows is None:
-        rows = _stack_rows(list(scored.values())) if Setting(kind, rule).has_rows else b""
+    """Compute the numbers, and add what every certificate says to its other fields."""
+    rule, best, scored = request.rule, selection.best_index, selection.ordered()
     evidence = Evidence(
         kind,
         tuple(each.as_winner() if j == best else each.as_rival() for j, each in scored.items()),
@@ -137,7 +169,7 @@ def issue_described(
         rule.weight(best, [*scored, *selection.unknown]),
         n_unknown=len(selection.unknown),
         n_set_aside=len(selection.set_aside),
-        rows=rows,
+        rows=selection.packed_rows() if Setting(kind, rule).has_rows else b"",
         random_state=request.seed,
     )
     methods = choose_methods(evidence.setting)
@@ -166,11 +198,6 @@ def issue_described(
         versions=_versions(),
         **description,
     )
-
-
-def _stack_rows(measurements: Sequence[Any]) -> bytes:
-    packed = np.array([np.frombuffer(each.rows, dtype=np.uint8) for each in measurements])
-    return pack_rows(np.unpackbits(packed.T, axis=0, count=measurements[0].n_samples))
 
 
 @cache

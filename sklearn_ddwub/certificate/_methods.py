@@ -75,11 +75,13 @@ def _even(union: Callable[..., bounds.SelectionBound], evidence: Evidence, delta
     return Bound(result.upper_bound, round(result.effective_candidates))
 
 
-def _replay(evidence: Evidence, delta: float) -> Bound:
+def _replay(
+    function: Callable[..., bounds.ReplayResult], evidence: Evidence, delta: float
+) -> Bound:
     if evidence.n_unknown or not evidence.rows:
         # Without every rival's rows no replay can be won, which leaves the bound's floor.
         return _even(bounds.ub, replace(evidence, n_set_aside=0), delta)
-    result = bounds.ddwub_replay(
+    result = function(
         evidence.wrong(),
         evidence.winner,
         delta=delta,
@@ -147,6 +149,9 @@ def _own_limit(evidence: Evidence, delta: float) -> Bound:
 
 
 _EXACT = "clopper-pearson"
+_REPLAYS = "each candidate weighted by its chance of winning, estimated from replays"
+# The evidence is in an order that ignores the results: a grid's own, or `in_tie_order`'s.
+_REPLAY_IN_ORDER = partial(bounds.ddwub_replay, fixed_order=True)
 _ROWS = Need(lambda s: s.has_rows, "a 0/1 loss that is known row by row")
 _TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
 _PRIOR = Need(lambda s: isinstance(s.rule, Prior), "a prior")
@@ -163,8 +168,8 @@ METHODS = [
            "the limit for one model, which the held-out rows did not choose"),
     Method("weighted", 1, ("ddwub",), (_PRIOR,), _weighted,
            "the union bound, weighted by the prior"),
-    Method("replay", 1, ("ddwub",), (_ROWS,), _replay,
-           "each candidate weighted by its chance of winning, estimated from replays"),
+    Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
+    Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
     Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
            "a union bound that spends delta on the candidates that can win",
            if_unknown=" This method is then left with a fortieth of Bonferroni's level, so its "

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
 UP, DOWN, NEAREST = ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 
 _LONGEST_NAME = 200
+# Control characters, the marks that turn text around, and halves of a character.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMPARISON = "Upper bounds, for comparison only"
 _ONLY_ONE = "Only the method chosen beforehand is the guarantee; the smallest of these is not."
 # Colours are inherited, so that it reads on light and dark pages alike.
@@ -30,9 +31,8 @@ _TABLE = "margin:.4em 0;table-layout:auto;font:inherit;color:inherit"
 _CELL = "text-align:left;vertical-align:top;padding:.15em 1em .15em 0"
 
 
-@dataclass(frozen=True)
-class Summary:
-    """Plain text only; each format does its own escaping."""
+class Summary(NamedTuple):
+    """Plain text on one line each; each format does its own escaping."""
 
     claim: str
     selection: str
@@ -47,7 +47,7 @@ class Summary:
 
 def summarise(certificate: Certificate) -> Summary:
     """Put a certificate into words."""
-    return Summary(
+    summary = Summary(
         claim=claim(certificate),
         selection=_selection(certificate),
         method=_method(certificate),
@@ -69,6 +69,19 @@ def summarise(certificate: Certificate) -> Summary:
             **certificate.bounds,
         },
     )
+    return Summary(*map(_all_plain, summary))
+
+
+def as_plain(text: str) -> str:
+    """Put a user's text on one line, and spell out what a terminal would act on."""
+    line = re.sub(r"\s+", lambda run: " " if run[0].strip(" ") else run[0], text)
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], line)
+
+
+def _all_plain(part: Any) -> Any:
+    if isinstance(part, tuple):
+        return tuple(map(_all_plain, part))
+    return as_plain(part) if isinstance(part, str) else part
 
 
 def shown(certificate: Certificate, risk: float, rounding: str = NEAREST) -> str:
@@ -108,7 +121,7 @@ def claim(certificate: Certificate) -> str:
         clauses.append(f"{certificate.other_score} only selected it and is not certified")
     if certificate.approximate:
         clauses.append(f"this is approximate because {' and '.join(certificate.approximate)}")
-    return "; ".join(clauses) + "."
+    return as_plain("; ".join(clauses) + ".")
 
 
 def _selection(certificate: Certificate) -> str:

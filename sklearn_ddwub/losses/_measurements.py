@@ -87,6 +87,11 @@ class Measurement(ABC):
         """What a report calls the upper limit, where there is a choice."""
         return None
 
+    @property
+    def working_bytes(self) -> int:
+        """About how much memory a limit takes, where that grows with a stored number."""
+        return 0
+
     def observed(self, rows: str, risk: str) -> str:
         """Return a sentence on the held-out loss, given the rows and the risk as printed."""
         return f"On {rows} its loss was {risk}."
@@ -220,6 +225,10 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
     @property
     def limit_name(self) -> str:
         return LIMITS[self.limit]
+
+    @property
+    def working_bytes(self) -> int:
+        return 40 * self.n_samples if self.histogram else 0
 
     def resized(self, factor: float) -> Self:
         size = round(self.n_samples * factor)

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMetho
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..certificate import UP, Certificate, confidence, shown
+from ..certificate import UP, Certificate, as_plain, confidence, shown
 
 SELECTED, OTHER = "#c8501e", "#3d76a8"
 _MOST_NAMES = 40
@@ -96,7 +96,7 @@ class Display(ABC):
         return 4.2
 
     def _label_risk(self, axis: Axis, label: str) -> None:
-        axis.set_label_text(textwrap.fill(label, 60), parse_math=False)
+        axis.set_label_text(textwrap.fill(as_plain(label), 60), parse_math=False)
         if self.certificate.is_rate:
             axis.set_major_formatter(FuncFormatter(lambda risk, _: f"{100 * risk:.6g}%"))
 
@@ -276,14 +276,14 @@ class HoldoutSizeDisplay(Display):
         ax.xaxis.set_minor_formatter(NullFormatter())
         ax.set_ylim(bottom=0)
         self._label_risk(ax.yaxis, "margin: bound less held-out risk")
-        ax.set_title(certificate.loss, fontsize="medium", parse_math=False)
+        ax.set_title(as_plain(certificate.loss), fontsize="medium", parse_math=False)
         ax.grid(alpha=0.3)
         ax.legend(frameon=False, fontsize="small")
 
 
 def _shortened(name: str) -> str:
     """Cut the middle out, since the names of a grid differ at their ends."""
-    name = " ".join(name.split())
+    name = " ".join(as_plain(name).split())
     head = _LONGEST_NAME // 3
     return (
         name if len(name) <= _LONGEST_NAME else f"{name[:head]}…{name[head - _LONGEST_NAME + 1 :]}"

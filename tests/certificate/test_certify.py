@@ -146,7 +146,7 @@ def test_the_share_of_rows_at_the_cap_is_reported():
 )
 def test_any_small_table_gives_ordered_bounds_that_survive_storage(losses, loss_range, delta):
     found = certify(losses, loss_range=loss_range, delta=delta)
-    assert found.best_index == losses.sum(axis=0).argmin()
+    assert losses[:, found.best_index].sum() == losses.sum(axis=0).min()
     assert 0 <= found.risk_lower_bound <= found.empirical_risk <= min(found.bounds.values())
     assert found.risk_upper_bound <= found.bounds["ub"] * (1 + 1e-9) <= 1 + 1e-9
     assert Certificate.from_json(found.to_json()).verify() == found

@@ -114,4 +114,5 @@ def test_the_fingerprint_depends_on_the_labels_and_not_their_type():
 
     assert len(digests(Y, Y * 1.0, Y == 1, Y.astype(np.float32), SERIES.astype("Int8"))) == 1
     assert len(digests(WORDS, pd.Series(WORDS), np.array(list(WORDS), object))) == 1
+    assert len(digests(*(Y.astype("M8[D]").astype(f"M8[{unit}]") for unit in ("us", "ns")))) == 1
     assert len(digests(Y, 1 - Y, Y.astype(str), Y * 1e30, Y * 2e30)) == 5

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sklearn_ddwub import certify, certify_counts
+from sklearn_ddwub import Certificate, certify, certify_counts, certify_predictions
 from sklearn_ddwub.certificate._report import DOWN, UP, confidence, number
+from sklearn_ddwub.losses import CustomLoss
 
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
 AWKWARD = [
@@ -78,6 +79,20 @@ def test_names_and_notes_stay_text_as_a_markdown_parser_reads_them(text):
     for page, plain in zip(reports(text), reports("plain"), strict=True):
         assert re.findall(r"<[^>]*>", page) == re.findall(r"<[^>]*>", plain)
         assert html.unescape(page) == html.unescape(plain).replace("plain", text)
+
+
+def test_newlines_and_terminal_escapes_print_as_text():
+    text, shown = "a\r\nWith 99%\x1b[2J\x9b\u202e\ud800", r"a With 99%\x1b[2J\x9b\u202e\ud800"
+    loss = CustomLoss(lambda y_true, y_pred: y_pred, (0, 1), label=text)
+    predictions = {text: WRONG[:, 1], "other": WRONG[:, 0]}
+    found = certify_predictions(WRONG[:, 0], predictions, loss=loss).with_note(text)
+    assert str(found).count(shown) == 3
+    assert shown in found.claim
+    tables = found.to_frame().to_csv(lineterminator="\n"), found.ranking().to_string()
+    for report in (str(found), found.to_markdown(), found._repr_html_(), found.to_json(), *tables):
+        assert report.replace("\n", "").isprintable()
+        assert not re.search("^With 99%", report, re.MULTILINE)
+    assert Certificate.from_json(found.to_json()).best_name == text
 
 
 def test_a_certificate_is_immutable():

@@ -66,7 +66,7 @@ def issue(
 def test_the_least_loss_gets_the_replay_bound_in_the_candidates_own_order():
     found = issue()
     assert found.bounds == {
-        "ddwub": bounds.ddwub_replay(WRONG, random_state=7).upper_bound,
+        "ddwub": bounds.ddwub_replay(WRONG, fixed_order=True, random_state=7).upper_bound,
         "ddwub-counts": bounds.ddwub_counts(ERRORS, N).upper_bound,
         "ddwub-gibbs": bounds.ddwub_gibbs(ERRORS, N).upper_bound,
         "ub": upper(1, DELTA / 8),
@@ -94,7 +94,8 @@ def test_a_real_valued_loss_gets_the_bound_on_totals_and_the_kl_lower_limit():
 def test_another_rule_never_gets_the_minimiser_s_bounds_even_if_it_picks_the_minimiser(index):
     found = issue(rule=BestScore(), best_index=index)
     assert set(found.bounds) == ALWAYS
-    assert found.risk_upper_bound == bounds.ddwub_replay(WRONG, index, random_state=7).upper_bound
+    replay = bounds.ddwub_replay(WRONG, index, fixed_order=True, random_state=7)
+    assert found.risk_upper_bound == replay.upper_bound
     assert found.risk_lower_bound == lower(index, DELTA / 4)
     assert issue(REAL, rule=BestScore(), best_index=index).risk_upper_bound == upper(
         index, DELTA / 4

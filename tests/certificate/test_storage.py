@@ -1,7 +1,11 @@
 import base64
 import copy
+import functools
 import json
+import operator
 import pickle
+import struct
+import tracemalloc
 import zlib
 from pathlib import Path
 
@@ -97,7 +101,7 @@ def test_verify_checks_a_total_against_the_histogram():
         (lambda d: d.update(n_candidates=1), "damaged: n_candidates"),
         (lambda d: d.update(names=["a"]), "damaged: The names"),
         (lambda d: d["evidence"]["design"].update(n_replays=10**12), "damaged.*n_replays"),
-        (lambda d: d["evidence"].update(winner=0), "damaged: The rule"),
+        (lambda d: d["evidence"].update(winner=d["scored"].index(0)), "damaged: The rule"),
         (lambda d: d["evidence"].update(kind="means"), "damaged: The measurements"),
         (lambda d: d["evidence"].update(rows=d["evidence"]["rows"][:-8]), "damaged.*cut short"),
         (lambda d: d["evidence"].update(rows="not base64!"), "damaged"),
@@ -128,6 +132,112 @@ def test_an_edited_description_of_a_score_is_refused(scoring, field, value):
     document = json.loads(certify_predictions(WRONG[:, 0], WRONG, scoring=scoring).to_json())
     with pytest.raises(ValueError, match=f"damaged: {field}"):
         Certificate.from_json(json.dumps(document | {field: value}))
+
+
+def leaves(node, path=()):
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from leaves(child, (*path, key))
+    else:
+        yield path, node
+
+
+def with_leaf(document, path, value):
+    changed = copy.deepcopy(document)
+    functools.reduce(operator.getitem, path[:-1], changed)[path[-1]] = value
+    return json.dumps(changed)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1_macro", "roc_auc", "neg_brier_score"])
+def test_an_edit_to_any_field_is_noticed(scoring):
+    found = certify_predictions(WRONG[:, 0], WRONG, scoring=scoring).with_note("A note.")
+    document = json.loads(found.to_json())
+    for path, value in leaves(document):
+        edits = {bool: not value, str: f"{value}x", type(None): "x"}
+        edit = edits[type(value)] if type(value) in edits else value + 1
+        with pytest.raises(ValueError, match="certificate"):
+            Certificate.from_json(with_leaf(document, path, edit))
+    for change in ({"format_version": 1}, {"checksum": None}, {"comment": "fine"}):
+        with pytest.raises(ValueError, match="checksum"):
+            Certificate.from_json(json.dumps(document | change))
+
+
+def test_reformatting_a_file_is_no_edit():
+    found = certify(WRONG, names=["é", "b", "c"])
+    document = json.loads(found.to_json().replace("1.0,", "1,"))
+    text = json.dumps(document, indent=3, sort_keys=True, ensure_ascii=False).encode()
+    assert Certificate.from_json(text).verify().bounds == found.bounds
+
+
+@pytest.mark.parametrize("name", ["kl-prior", "groups-rmse", "cv-f1", "no-positives", "auc"])
+def test_any_bad_value_gives_a_value_error_or_a_certificate_that_works(name):
+    document, refused = json.loads((SAVED / f"{name}.json").read_text()), []
+    for path, _ in leaves(document["evidence"]["measurements"][:2], ("evidence", "measurements")):
+        for value in (10**400, -1, 1e300, "x", None):
+            try:
+                found = Certificate.from_json(with_leaf(document, path, value)).verify()
+            except ValueError:
+                refused.append((path[-1], value))
+            else:
+                assert found.to_markdown()
+                assert found.ranking().notna().all(axis=None)
+    numbers = [path[-1] for path, _ in leaves(document["evidence"]["measurements"][:2])]
+    assert [key for key, value in refused if value == 10**400] == numbers
+    assert [key for key, value in refused if value == "x"].count("limit") == numbers.count("limit")
+
+
+def many_rows(document, n=40_000_000):
+    document["evidence"].update(rows=packed(bytes(n)))
+
+
+def many_losses(document, n=2**32 - 1):
+    for measurement in document["evidence"]["measurements"]:
+        measurement.update(n_samples=n, total=n / 2)
+    document["evidence"]["measurements"][1].update(histogram=packed(struct.pack("<fI", 0.5, n)))
+    document.update(n_samples=n)
+
+
+def many_replays(document):
+    document["evidence"]["design"].update(n_replays=30_000, max_blocks=3840)
+
+
+@pytest.mark.parametrize(
+    ("change", "loss_range"), [(many_rows, None), (many_losses, (0, 1)), (many_replays, None)]
+)
+def test_a_small_file_that_would_fill_the_memory_is_refused(change, loss_range):
+    text = edited(change, loss_range=loss_range)
+    assert len(text) < 100_000
+    with pytest.raises(ValueError, match=r"GiB of memory.*verify\(max_memory="):
+        Certificate.from_json(text).verify()
+
+
+@pytest.mark.parametrize(
+    ("shape", "loss_range"), [((10**6, 2), None), ((10**5, 200), None), ((10**6, 1), (0, 1))]
+)
+def test_verifying_stays_within_the_memory_that_it_asks_for(shape, loss_range):
+    losses = np.random.default_rng(0).integers(10, size=shape, dtype=np.uint8)
+    found = certify(losses / 9 if loss_range else losses == 0, loss_range=loss_range)
+    needed = found.evidence.working_bytes
+    with pytest.raises(ValueError, match="max_memory"):
+        found.verify(max_memory=needed - 1)
+    tracemalloc.start()
+    try:
+        found.verify(max_memory=needed)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert needed / 3 < peak < needed
+
+
+def test_the_size_limit_is_for_the_whole_file(monkeypatch):
+    def spread(document):
+        for measurement in document["evidence"]["measurements"]:
+            measurement["rows"] = packed(bytes(300))
+
+    text = edited(spread)
+    monkeypatch.setattr(_storage, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ValueError, match="exceed 1,000 bytes"):
+        Certificate.from_json(text)
 
 
 @pytest.mark.parametrize(
