@@ -82,8 +82,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     param_grid : dict, list of dict or ParameterSampler, optional
         The settings to try. A search has at most 1,000,000 candidates.
     scoring : str, callable, list, tuple or dict, optional
-        As in ``GridSearchCV``. A score that can be certified is; any other still selects, and the
-        default loss is certified.
+        As in ``GridSearchCV``, or "sensitivity", "specificity" or "npv". A score that can be
+        certified is; any other still selects, and the default loss is certified.
     n_jobs : int, optional
         The number of joblib workers; -1 uses every core.
     refit : bool, str or callable, default=True

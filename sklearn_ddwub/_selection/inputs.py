@@ -92,7 +92,7 @@ def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
         key = f"estimator_{position}" if position else "estimator"
         router.add(method_mapping=fit_to["fit"], **{key: family.estimator})
     first = families[0].estimator
-    for metric, scorer in Scoring.checked(settings.scoring, first).public(first).items():
+    for metric, scorer in Scoring.checked(settings.sklearn_scoring, first).public(first).items():
         router.add(method_mapping=fit_to["score"], **{_scorer_key(metric): scorer})
     return router.add(method_mapping=fit_to["split"], splitter=settings.cv)
 

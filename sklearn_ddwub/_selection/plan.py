@@ -63,7 +63,7 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     settings.check()
     candidates = list_candidates(settings.estimator, settings.param_grid)
     estimators = one_of_each_structure(candidates)
-    scoring = Scoring.checked(settings.scoring, *estimators)
+    scoring = Scoring.checked(settings.sklearn_scoring, *estimators)
     has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
     task = _task_of(estimators)
     routed = arguments.route(scoring, estimators[0])

@@ -13,7 +13,7 @@ from joblib import Memory
 from sklearn.utils import check_random_state
 
 from .._search import check_can_time_out
-from ..losses import Loss
+from ..losses import Loss, for_sklearn
 
 _MAX_SEED = 2**32
 
@@ -49,6 +49,11 @@ class Settings:
                 raise ValueError(f"`{name}` must be {expected}; got {value!r}.")
         if self.timeout:
             check_can_time_out()
+
+    @property
+    def sklearn_scoring(self) -> Any:
+        """`scoring` as scikit-learn reads it, which has no name for scores such as specificity."""
+        return for_sklearn(self.scoring)
 
     @property
     def deciding_metric(self) -> str | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
 
 from ..losses import (
     Array,
@@ -16,6 +15,7 @@ from ..losses import (
     MeanLoss,
     Measurement,
     Objective,
+    as_scorer,
     as_values,
     check_limit,
     check_range,
@@ -173,8 +173,8 @@ def certify_predictions(
         candidate needs several columns, map each name to its array. A mapping's Series and
         DataFrames must all have the same index.
     scoring : str or scorer, optional
-        A scikit-learn score that can be certified, by name or from
-        :func:`~sklearn.metrics.make_scorer`. By default accuracy.
+        A score that can be certified, by name or from :func:`~sklearn.metrics.make_scorer`: one of
+        scikit-learn's, "sensitivity", "specificity" or "npv". By default accuracy.
     loss : Loss, optional
         A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
     classes : array-like of shape (n_classes,), optional
@@ -256,7 +256,7 @@ def _objective_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[O
             guessed, classes = labels.dtype != bool, np.array([0, 1])
     elif list(classes) != sorted_classes(np.array(list(classes), object), "classes").tolist():
         raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
-    scorer = get_scorer(scoring)
+    scorer = as_scorer(scoring)
     objective = choose_objective(
         loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
     )

@@ -3,6 +3,7 @@
 from ._arrays import Array, as_values, dense, sorted_classes
 from ._base import CustomLoss, Loss, check_limit, check_range
 from ._classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLoss
+from ._diagnostic import as_scorer, for_sklearn
 from ._measurements import Count, ErrorCount, Kind, MeanLoss, Measurement, Share
 from ._objective import Objective, choose_objective
 from ._regression import AbsoluteError, SquaredError, ToleranceLoss

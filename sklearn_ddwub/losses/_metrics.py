@@ -75,8 +75,9 @@ class BinaryRecall(Metric):
         return self.positive, None
 
     def _remarks(self, truth: Array, measurement: ErrorCount) -> tuple[str, ...]:
-        rows = f"Recall rests on the {measurement.n_samples:,} rows of class {self.positive!r}."
-        return (rows, *super()._remarks(truth, measurement))
+        rows = f"{measurement.n_samples:,} rows of class {self.positive!r}"
+        remark = f"{self.score_name.capitalize()} rests on the {rows}."
+        return (remark, *super()._remarks(truth, measurement))
 
 
 @dataclass(frozen=True)

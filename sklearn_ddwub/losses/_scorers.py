@@ -15,6 +15,7 @@ from .._internals import ScorerCall
 from ._arrays import KnownTargets
 from ._base import Criterion
 from ._classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
+from ._diagnostic import SCORE_FUNCTIONS
 from ._metrics import BinaryRecall, MeanRatio, RocAuc
 from ._regression import AbsoluteError, SquaredError
 
@@ -43,6 +44,8 @@ class Score:
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
     """Return the score that `scorer` computes, or None if it cannot be certified."""
     call = ScorerCall.of(scorer)
+    if call and call.function in SCORE_FUNCTIONS.values():
+        return _diagnostic(call, known)
     if call is None or call.metric not in _READERS:
         return None
     sign, read = _READERS[call.metric]
@@ -112,6 +115,21 @@ def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
         labels, absent = known.classes, "not seen"
     expected, multilabel = (*known.classes, *labels), known.n_outputs > 1
     return Score(name, MeanRatio(name, expected, ratio, labels, absent, empty_score, multilabel))
+
+
+def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
+    name, classes = call.function.__name__, known.classes
+    if call.sign != 1 or call.methods != _PREDICT or call.options:
+        return None
+    if len(classes) != 2:
+        found = f"{known.n_outputs} outputs" if known.n_outputs > 1 else f"{len(classes)}"
+        raise ValueError(
+            f"scoring={name!r} needs one output with two classes, but y has {found}. For more "
+            "classes use a macro average, such as scoring='recall_macro'."
+        )
+    if name == "npv":
+        return Score("NPV", MeanRatio("NPV", classes, "precision", classes[:1]))
+    return Score(name, BinaryRecall(name, classes, classes[name == "sensitivity"]))
 
 
 def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
