@@ -36,7 +36,7 @@ def every_method(losses: NDArray[np.bool_], best: int, seed: int) -> dict[str, t
     replay = bounds.ddwub_replay(losses, delta=DELTA, random_state=seed)
     return {
         "floor": (best, bounds.clopper_pearson_upper(counts[best], n, DELTA)),
-        "ddwub": (winner, replay.upper_bound),
+        "ddwub": (replay.index, replay.upper_bound),
         **{
             name: (winner, method(counts, n, delta=DELTA).upper_bound)
             for name, method in FROM_COUNTS.items()

@@ -3,6 +3,7 @@
 from ._agreement import kappa_lower, mcc_lower, weighted_f1_lower
 from ._auc import auc_lower, auc_upper
 from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores
+from ._average_precision import average_precision_lower
 from ._checks import Floats, check_delta, check_seed
 from ._class_averages import macro_fbeta_lower, macro_fbeta_upper, mean_rate_lower, mean_rate_upper
 from ._classical import (
@@ -35,8 +36,8 @@ from ._ratios import (
     quantile_upper,
     ratio_upper,
 )
-from ._replay import ReplayResult, ddwub_replay, ddwub_replay_v1
-from ._replay_plan import ReplayDesign
+from ._replay import ReplayResult, ddwub_replay, ddwub_replay_score, ddwub_replay_v1
+from ._replay_rounds import ReplayDesign
 from ._seeds import sample_seed, tie_order
 from ._shells import csdb, csdb_ddwub
 from ._totals import SelectionBound
@@ -50,6 +51,7 @@ __all__ = [
     "auc_lower_from_scores",
     "auc_upper",
     "auc_upper_from_scores",
+    "average_precision_lower",
     "bonferroni",
     "clopper_pearson_lower",
     "clopper_pearson_upper",
@@ -60,6 +62,7 @@ __all__ = [
     "ddwub_counts",
     "ddwub_gibbs",
     "ddwub_replay",
+    "ddwub_replay_score",
     "ddwub_replay_v1",
     "fbeta_lower",
     "fbeta_upper",

@@ -55,24 +55,24 @@ def check_totals(totals: ArrayLike, n_samples: ArrayLike, *, whole: bool = False
     return totals
 
 
-def check_seed(random_state: int) -> int:
+def check_seed(random_state: int, name: str = "random_state") -> int:
     """Return `random_state`, given a non-negative integer."""
     if not isinstance(random_state, Integral) or random_state < 0:
-        raise ValueError(f"random_state must be a non-negative integer; got {random_state!r}.")
+        raise ValueError(f"{name} must be a non-negative integer; got {random_state!r}.")
     return int(random_state)
 
 
-def check_table(losses: ArrayLike) -> NDArray[Any]:
+def check_table(losses: ArrayLike, name: str = "losses") -> NDArray[Any]:
     """Return `losses` as a numeric array of rows by candidates, without a copy if it is one."""
     if isinstance(losses, np.ma.MaskedArray) and np.ma.is_masked(losses):
-        raise ValueError("losses must be numbers, with none missing: some are masked.")
+        raise ValueError(f"{name} must be numbers, with none missing: some are masked.")
     values = np.asarray(losses)
     if values.ndim != 2 or not values.size:
-        raise ValueError(f"losses must be a table of rows by candidates; got shape {values.shape}.")
+        raise ValueError(f"{name} must be a table of rows by candidates; got shape {values.shape}.")
     try:
         return values if values.dtype.kind in "biuf" else values.astype(float)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"losses must be numbers, with none missing: {error}.") from error
+        raise ValueError(f"{name} must be numbers, with none missing: {error}.") from error
 
 
 def check_index(index: int, n_candidates: int) -> int:

@@ -5,24 +5,38 @@ near-duplicates and hopeless rivals then cost little. The chances are unknown. B
 candidate gets wrong is independent of how many it gets wrong, so the first can estimate its
 chance and the second can be tested at the level that results.
 
-To test a risk r, contests are replayed on rows from two pools, the candidate's first wrong rows
+To test a risk r, the selection is replayed on rows from two pools, the candidate's first wrong rows
 and its first right rows, mixed as r would mix them. Half of delta is shared by the wins, and half
-equally, which keeps the bound under the plain union bound. docs/theory/replay.md has the proof.
+equally, which keeps the bound under the plain union bound. Precision and the Jaccard index are
+error rates among some of the rows, and are bounded in the same way. docs/theory/replay.md has the
+proofs.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._checks import check_delta, check_index, check_seed, check_table, require
 from ._limits import binomial_cdf, clopper_pearson_lower, clopper_pearson_upper
-from ._replay_contests import Replays
-from ._replay_plan import ReplayDesign, cell_edges, plan_cell, replay_sizes
+from ._replay_rounds import (
+    Cell,
+    ReplayDesign,
+    Replays,
+    ScoreReplays,
+    cell_edges,
+    plan_cell,
+    replay_sizes,
+)
 from ._seeds import order_and_seed
 
 _DEFAULT_DESIGN = ReplayDesign()
+
+# A lower bound on the estimated chance of winning, over the risks from a low to a high one.
+Chance = Callable[[float, float], float]
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,7 @@ class ReplayResult:
     Attributes
     ----------
     upper_bound : float
-        The bound on the true error rate.
+        The bound on the true error rate, or on one minus the true score.
     effective_candidates : float
         The number of candidates for which Bonferroni's correction gives the same bound. It is
         at most twice the real number.
@@ -107,11 +121,84 @@ def ddwub_replay(
     >>> round(clopper_pearson_upper(100, 1000, 0.05 / 50), 3)
     0.133
     """
-    wrong, delta = _check_losses(losses), check_delta(delta)
+    wrong, delta = _check_binary(losses, "losses"), check_delta(delta)
     counts = wrong.sum(axis=0)
     order, seed = order_and_seed(wrong, (), random_state)
     index, ahead = _candidate(wrong, counts, index, None if fixed_order else order)
     return _error_rate_bound(wrong, counts, index, ahead, delta, seed, design)
+
+
+def ddwub_replay_score(
+    targets: ArrayLike,
+    predictions: ArrayLike,
+    index: int | None = None,
+    *,
+    score: Literal["precision", "jaccard", "f1"],
+    delta: float = 0.05,
+    fixed_order: bool = False,
+    random_state: int = 0,
+    design: ReplayDesign = _DEFAULT_DESIGN,
+) -> ReplayResult:
+    """Bound one minus a candidate's precision, Jaccard index or F1, given all predictions.
+
+    The guarantee is that of :func:`ddwub_replay`. The bound is never above the Clopper-Pearson
+    limit at ``delta / (2 * n_candidates)`` on the rows that count for the score.
+
+    Parameters
+    ----------
+    targets : array-like of shape (n_samples,)
+        True or 1 where a row is positive. The rows are i.i.d., not stratified by class.
+    predictions : array-like of shape (n_samples, n_candidates)
+        True or 1 where a candidate predicts a positive. The columns are all the candidates.
+    index : int, default=None
+        The candidate to bound, as for :func:`ddwub_replay`. By default it is the first in
+        ``tie_order(predictions, targets)`` of those with the best score. A score of 0/0 is 0.
+    score : {"precision", "jaccard", "f1"}
+        The score.
+    delta, fixed_order, random_state, design
+        As for :func:`ddwub_replay`. A replay has 40% of the rows, whatever the design's sizes.
+
+    Returns
+    -------
+    ReplayResult
+        The upper bound on one minus the score, the effective number of candidates, and the
+        candidate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub.bounds import ddwub_replay_score
+    >>> rng = np.random.RandomState(0)
+    >>> y = rng.rand(1000) < 0.3
+    >>> predictions = rng.normal(2 * y)[:, None] > np.linspace(-1, 3, 100)
+    >>> result = ddwub_replay_score(y, predictions, score="f1")
+    >>> round(1 - result.upper_bound, 2)
+    0.75
+    """
+    if score not in ("precision", "jaccard", "f1"):
+        raise ValueError(f"score must be 'precision', 'jaccard' or 'f1'; got {score!r}.")
+    said, delta = _check_binary(predictions, "predictions"), check_delta(delta)
+    n, m = said.shape
+    if np.shape(targets) not in ((n,), (n, 1)):
+        raise ValueError(
+            f"targets must have one value for each of {n} rows; got {np.shape(targets)}."
+        )
+    truth = _check_binary(np.asanyarray(targets).reshape(n, 1), "targets")[:, 0]
+
+    always_counted = truth & (score != "precision")
+    hits = said[truth].sum(axis=0)
+    counted = said[~always_counted].sum(axis=0) + always_counted.sum()
+    order, seed = order_and_seed(said, (truth,), random_state)
+    risks = 1 - hits / np.maximum(counted, 1)
+    index, ahead = _candidate(said, risks, index, None if fixed_order else order)
+    replays = ScoreReplays(truth, said, always_counted, index, ahead, seed, design)
+
+    def play(cell: Cell) -> Chance:
+        return replays.play(cell).least_chance
+
+    errors = int(counted[index] - hits[index])
+    bound, effective = _descend(play, errors, int(counted[index]), m, delta, delta / 2, design)
+    return ReplayResult(bound / (2 - bound) if score == "f1" else bound, effective, index)
 
 
 def ddwub_replay_v1(
@@ -145,7 +232,7 @@ def ddwub_replay_v1(
     >>> round(ddwub_replay_v1(np.arange(1000)[:, None] < [100, 200], 0).upper_bound, 3)
     0.118
     """
-    wrong, delta = _check_losses(losses), check_delta(delta)
+    wrong, delta = _check_binary(losses, "losses"), check_delta(delta)
     counts = wrong.sum(axis=0)
     index, ahead = _candidate(wrong, counts, index, None)
     if index == 0 and (np.diff(counts) >= 0).all():
@@ -181,40 +268,62 @@ def _error_rate_bound(
     design: ReplayDesign,
 ) -> ReplayResult:
     n, m = wrong.shape
-    errors = int(counts[index])
-    if m == 1:
-        return ReplayResult(clopper_pearson_upper(errors, n, delta), 1.0, index)
-    if errors == n:
-        return ReplayResult(1.0, 2.0 * m, index)
-
-    replays = Replays(wrong, index, ahead, seed, design)
-    floor, sizing = delta / (2 * m), delta * design.sizing_share
+    replays, sizing = Replays(wrong, index, ahead, seed, design), delta * design.sizing_share
     least_risk = clopper_pearson_lower(counts.min(), n, sizing)
-    edges = cell_edges(n, design)
+
+    def play(cell: Cell) -> Chance:
+        # The size that counts is set by the best true risk, so every plausible one must agree.
+        outcomes = replays.play(cell, replay_sizes(least_risk, cell.high, n, design))
+        # With a 0/1 loss the chance only falls as the risk rises.
+        at = cache(lambda risk: min(outcome.chance_of_winning(risk) for outcome in outcomes))
+        return lambda low, high: at(high)
+
+    bound, effective = _descend(play, int(counts[index]), n, m, delta, delta / 2 - sizing, design)
+    return ReplayResult(bound, effective, index)
+
+
+def _descend(
+    play: Callable[[Cell], Chance],
+    errors: int,
+    n: int,
+    m: int,
+    delta: float,
+    shared: float,
+    design: ReplayDesign,
+) -> tuple[float, float]:
+    """Return the bound for `errors` in `n` rows, and the effective number of candidates.
+
+    The chances of winning share out the level `shared`, on top of each candidate's floor.
+    """
+    if m == 1:
+        return clopper_pearson_upper(errors, n, delta), 1.0
+    if errors == n:
+        return 1.0, 2.0 * m
+    floor, edges = delta / (2 * m), cell_edges(n, design)
+    limit = cache(lambda chance: clopper_pearson_upper(errors, n, floor + shared * chance))
 
     # Every risk above `bound` has been rejected, so it is valid wherever the descent stops.
-    bound = clopper_pearson_upper(errors, n, floor)
+    bound = limit(0.0)
     for top in range(np.searchsorted(edges, bound), 0, -1):
         cell = plan_cell(edges[top - 1], edges[top], n=n, floor=floor, delta=delta, design=design)
         if errors < cell.wrong.size or n - errors < cell.right.size:
             break  # only rounding could lead here: the pools are sized so that they fill
-        # The size that counts is set by the best true risk, so every plausible one must agree.
-        outcomes = replays.play(cell, replay_sizes(least_risk, cell.high, n, design))
+        least_chance = play(cell)
         for _ in range(design.n_steps):
-            chance = min(outcome.chance_of_winning(bound) for outcome in outcomes)
-            limit = clopper_pearson_upper(errors, n, floor + (delta / 2 - sizing) * chance)
-            bound, previous = max(cell.low, min(bound, limit)), bound
+            # The chance at `bound` sets the aim; the least chance on the way there sets the step.
+            aim = max(cell.low, min(bound, limit(least_chance(bound, bound))))
+            bound, previous = max(aim, min(bound, limit(least_chance(aim, bound)))), bound
             if bound in (cell.low, previous):
                 break
         if bound > cell.low:
             break
     level = float(binomial_cdf(errors, n, bound))
-    return ReplayResult(float(bound), delta / level if level > floor else 2.0 * m, index)
+    return float(bound), delta / level if level > floor else 2.0 * m
 
 
-def _check_losses(losses: ArrayLike) -> NDArray[np.bool_]:
-    values = check_table(losses)
-    wrong = values.astype(bool, copy=False)
-    if wrong is not values:
-        require(wrong == values, values, "The replay bound needs losses of 0 or 1")
-    return wrong
+def _check_binary(table: ArrayLike, name: str) -> NDArray[np.bool_]:
+    values = check_table(table, name)
+    bits = values.astype(bool, copy=False)
+    if bits is not values:
+        require(bits == values, values, f"The replay bound needs {name} of 0 or 1")
+    return bits

@@ -83,7 +83,7 @@ def tie_order(table: ArrayLike, *targets: ArrayLike, random_state: int = 0) -> N
     >>> np.array_equal(table[:, tie_order(table)], flipped[:, tie_order(flipped)])
     True
     """
-    return order_and_seed(check_table(table), targets, random_state)[0]
+    return order_and_seed(check_table(table, "table"), targets, random_state)[0]
 
 
 def order_and_seed(

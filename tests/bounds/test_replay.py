@@ -18,8 +18,7 @@ from sklearn_ddwub.bounds import (
     ddwub_replay_v1,
     tie_order,
 )
-from sklearn_ddwub.bounds._replay_contests import Replays
-from sklearn_ddwub.bounds._replay_plan import Cell, PoolShape, block_keys, row_order
+from sklearn_ddwub.bounds._replay_rounds import Cell, PoolShape, Replays, block_keys, row_order
 from sklearn_ddwub.bounds._seeds import order_and_seed
 
 # Blocks of several rows, and several replay sizes, already occur in small samples.
