@@ -195,9 +195,9 @@ def test_the_winner_and_the_units_are_scikit_learn_s(score):
 def test_counts_whose_products_pass_32_bits_are_compared_exactly():
     rng = np.random.RandomState(0)
     y = rng.rand(400_000) < 0.9
-    predictions = np.column_stack([y & (rng.rand(len(y)) < 0.3), np.ones_like(y)])
+    predictions = rng.rand(len(y), 1) < [0.2, 1, 0.3, 0.4, 0.5, 0.6]
     found = ddwub_replay_score(y, predictions, score="f1", design=QUICK)
-    assert (found.index, found.effective_candidates) == (1, pytest.approx(4 / 3, rel=0.02))
+    assert (found.index, found.effective_candidates) == (1, pytest.approx(12 / 7, rel=0.02))
 
 
 def test_layout_dtype_and_batches_change_nothing(monkeypatch):
