@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import make_pipeline
 
-from ._search import Family, is_single, list_families
+from ._search import DEFAULT_N_ITER, Family, is_single, list_families
 from ._selector import DDWUBSelector
 
 
@@ -44,16 +44,20 @@ def make_certified_pipeline(*steps: Any, selector: DDWUBSelector | None = None) 
     if not isinstance(last, DDWUBSelector):
         raise TypeError(f"The last argument must be a DDWUBSelector; got {last!r}.")
     certified: DDWUBSelector = clone(last)
-    families = list_families(certified.estimator, certified.param_grid)
+    grid_name = "param_grid" if last.param_distributions is None else "param_distributions"
+    families = list_families(certified.estimator, getattr(certified, grid_name))
     pairs = [_behind(earlier, family) for family in families]
     if is_single(certified.estimator):
-        certified.estimator, certified.param_grid = pairs[0]
+        certified.estimator, grid = pairs[0]
     else:
         certified.estimator = [
             pair if family.name is None else (family.name, pair)
             for family, pair in zip(families, pairs, strict=True)
         ]
-        certified.param_grid = None
+        grid = None
+        if last.param_distributions is not None:  # the pairs' grids are still to be drawn from
+            certified.n_iter = last.n_iter or DEFAULT_N_ITER
+    setattr(certified, grid_name, grid)
     return certified
 
 

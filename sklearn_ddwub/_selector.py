@@ -30,6 +30,8 @@ from ._selection import (
 from .certificate import Certificate
 from .exceptions import NotCertifiedError, NotCertifiedWarning
 
+_NO_HOLDOUT = "With holdout=None no rows are held out. Leave `holdout` out to get one."
+
 
 def _model_has(name: str) -> Callable[[Any], bool]:
     def check(self: "DDWUBSelector") -> bool:
@@ -68,10 +70,10 @@ def _delegated(name: str) -> Any:
 class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     """Select a model on held-out rows, and bound its true risk.
 
-    It takes ``GridSearchCV``'s parameters. The selected model is the very one that was scored,
-    so it is trained on the training rows only. Where no guarantee holds, selection still works,
-    `fit` warns with :class:`NotCertifiedWarning`, and reading a bound raises
-    :class:`NotCertifiedError`.
+    It takes the parameters of ``GridSearchCV`` and ``RandomizedSearchCV``. The selected model is
+    the very one that was scored, so it is trained on the training rows only. Where no guarantee can
+    hold, `fit` warns with :class:`NotCertifiedWarning` and selects as with ``holdout=None``, and
+    reading a bound raises :class:`NotCertifiedError`.
 
     Parameters
     ----------
@@ -80,7 +82,13 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         ``(estimator, grid)`` pairs. Wrap trained models in ``FrozenEstimator``: if all are frozen,
         every row is held out.
     param_grid : dict, list of dict or ParameterSampler, optional
-        The settings to try. A search has at most 1,000,000 candidates.
+        The settings to try. A search has at most 1,000,000 candidates. If it holds distributions,
+        it is read as `param_distributions`.
+    param_distributions : dict or list of dict, optional
+        Lists or distributions to draw the settings from, as in ``RandomizedSearchCV``.
+    n_iter : int, optional
+        The number of settings to draw for each estimator. By default a grid is searched whole, and
+        ten settings are drawn from `param_distributions`.
     scoring : str, callable, list, tuple or dict, optional
         As in ``GridSearchCV``, or "sensitivity", "specificity" or "npv". A score that can be
         certified is; any other still selects, and the default loss is certified.
@@ -101,8 +109,9 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         The score that `cv_results_` shows for a failed fit. A failed candidate never wins.
     return_train_score : bool, default=False
         Whether `cv_results_` has scores on the training rows too.
-    holdout : float or int, default=0.25
-        The share or number of rows to hold out, by a plain shuffle; of groups, if given.
+    holdout : float, int or None, default=0.25
+        The share or number of rows to hold out, by a plain shuffle; of groups, if given. None
+        gives ``GridSearchCV``'s result, with the winner refitted on all rows and no certificate.
     delta : float, default=0.05
         The chance that the bound is wrong.
     bound : str, default="ddwub"
@@ -121,7 +130,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     timeout : float, optional
         The seconds allowed for fitting and scoring one candidate on one split.
     random_state : int, RandomState or None, default=0
-        Seeds the split and the bound. Trying seeds until the bound looks good voids it.
+        Seeds the drawn settings, the split and the bound.
+        Trying seeds until the bound looks good voids it.
 
     Attributes
     ----------
@@ -138,7 +148,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     train_indices_, holdout_indices_ : ndarray of int
         Positions in ``X``, ascending. With ``X_holdout``, the second is empty.
     cv_results_ : dict
-        ``GridSearchCV``'s columns, and ``holdout_risk``, ``failed`` and ``failure``.
+        ``GridSearchCV``'s columns and, if rows were held out, ``holdout_risk``, ``failed`` and
+        ``failure``.
     best_estimator_ : estimator
         The model that was certified, unless ``refit=False``.
     best_index_, best_params_, best_score_
@@ -174,6 +185,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         param_grid: Any = None,
         *,
+        param_distributions: Any = None,
+        n_iter: int | None = None,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
@@ -182,7 +195,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
         return_train_score: bool = False,
-        holdout: float = 0.25,
+        holdout: float | None = 0.25,
         delta: float = 0.05,
         bound: str = "ddwub",
         loss: Any = None,
@@ -194,6 +207,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
+        self.param_distributions = param_distributions
+        self.n_iter = n_iter
         self.scoring = scoring
         self.n_jobs = n_jobs
         self.refit = refit
@@ -236,7 +251,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         """
         arguments = FitArguments(X, y, X_holdout, y_holdout, params, self._router())
         plan = plan_search(self._settings(), arguments)
-        objections = _warn_if_any(plan.findings.objections)
+        objections = [_NO_HOLDOUT] if self.holdout is None else _warn_if_any(plan.findings.objections)
         outcome = run_search(plan)
         objections = objections or _warn_if_any(objections_to(plan, outcome))
         certificate = None if objections else certify_winner(plan, outcome)

@@ -1,6 +1,7 @@
 """Fit and score candidates on splits. Nothing here knows of bounds."""
 
 from .candidates import (
+    DEFAULT_N_ITER,
     Candidate,
     Family,
     is_single,
@@ -10,7 +11,7 @@ from .candidates import (
 )
 from .data import Data, Indices, Rows, Split, count_rows, take_columns, take_rows
 from .evaluation import Evaluator, Measure
-from .models import Fitted
+from .models import Fitted, describe, fit_on
 from .parallel import Workers, check_can_time_out
 from .results import (
     CERTIFIED_LOSS,

@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 MAX_CANDIDATES = 1_000_000
+DEFAULT_N_ITER = 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -130,28 +131,38 @@ def _family(name: str | None, entry: Any, param_grid: Any) -> Family:
     return Family(name, estimator, {} if grid is None else grid)
 
 
-def list_candidates(estimator: Any, param_grid: Any) -> list[Candidate]:
-    """List the candidates, in the order that breaks ties."""
+def list_candidates(
+    estimator: Any, param_grid: Any, n_iter: int | None = None, random_state: Any = None
+) -> list[Candidate]:
+    """List the candidates, in the order that breaks ties. `n_iter` draws so many of each grid."""
     families = list_families(estimator, param_grid)
-    grids = [
-        family.grid
-        if isinstance(family.grid, ParameterGrid | ParameterSampler)
-        else ParameterGrid(family.grid)
-        for family in families
-    ]
+    grids = [_settings_in(family.grid, n_iter, random_state) for family in families]
     sizes = [grid.__len__() for grid in grids]  # len() overflows on the grids we must refuse
     if not all(sizes):
         raise ValueError("A grid is empty, so there is nothing to search. Give it a setting.")
     if sum(sizes) > MAX_CANDIDATES:
         raise ValueError(
             f"The search has {sum(sizes):,} candidates; the limit is {MAX_CANDIDATES:,}. "
-            "Shrink the grid, or sample it with sklearn.model_selection.ParameterSampler."
+            "Shrink the grid, or draw from it with a smaller `n_iter`."
         )
     entries = (
         (family, params) for family, grid in zip(families, grids, strict=True) for params in grid
     )
     single = is_single(estimator)
     return [_candidate(index, *entry, single=single) for index, entry in enumerate(entries)]
+
+
+def _settings_in(grid: Any, n_iter: int | None, random_state: Any) -> Any:
+    if isinstance(grid, ParameterGrid | ParameterSampler):
+        if n_iter:
+            kind = type(grid).__name__
+            raise ValueError(f"A {kind} already lists its settings. Leave `n_iter` out.")
+        return grid
+    parts = [each for each in (grid if isinstance(grid, list) else [grid]) if isinstance(each, dict)]
+    has_distributions = any(hasattr(values, "rvs") for each in parts for values in each.values())
+    if has_distributions or (n_iter and grid):
+        return ParameterSampler(grid, n_iter or DEFAULT_N_ITER, random_state=random_state)
+    return ParameterGrid(grid)
 
 
 def _candidate(index: int, family: Family, params: dict[str, Any], *, single: bool) -> Candidate:

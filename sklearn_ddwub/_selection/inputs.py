@@ -85,7 +85,7 @@ class FitArguments:
 
 def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
     """Add the consumers of metadata: the estimators, the scorers and the splitter."""
-    families = list_families(settings.estimator, settings.param_grid)
+    families = list_families(settings.estimator, settings.grid)
     fit_to = {to: MethodMapping().add(caller="fit", callee=to) for to in ("fit", "score", "split")}
     fit_to["score"].add(caller="score", callee="score")
     for position, family in enumerate(families):

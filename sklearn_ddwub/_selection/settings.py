@@ -12,8 +12,8 @@ import numpy as np
 from joblib import Memory
 from sklearn.utils import check_random_state
 
-from .._search import check_can_time_out
 from ..losses import Loss, for_sklearn
+from .._search import DEFAULT_N_ITER, Candidate, check_can_time_out, list_candidates
 
 _MAX_SEED = 2**32
 
@@ -24,6 +24,8 @@ class Settings:
 
     estimator: Any
     param_grid: Any
+    param_distributions: Any
+    n_iter: int | None
     scoring: Any
     n_jobs: int | None
     refit: bool | str | Callable[[dict[str, Any]], int]
@@ -32,7 +34,7 @@ class Settings:
     pre_dispatch: int | str
     error_score: float | str
     return_train_score: bool
-    holdout: float
+    holdout: float | None
     delta: float
     bound: str
     loss: Loss | None
@@ -54,6 +56,18 @@ class Settings:
     def sklearn_scoring(self) -> Any:
         """`scoring` as scikit-learn reads it, which has no name for scores such as specificity."""
         return for_sklearn(self.scoring)
+
+    @property
+    def grid(self) -> Any:
+        """The settings to try or to draw from, under whichever name they were given."""
+        if self.param_grid is not None and self.param_distributions is not None:
+            raise ValueError("Give `param_grid` or `param_distributions`, not both.")
+        return self.param_distributions if self.param_grid is None else self.param_grid
+
+    def candidates(self) -> list[Candidate]:
+        """List the candidates, drawing them as ``RandomizedSearchCV`` does if that is asked."""
+        n_iter = self.n_iter or (None if self.param_distributions is None else DEFAULT_N_ITER)
+        return list_candidates(self.estimator, self.grid, n_iter, self.random_state)
 
     @property
     def deciding_metric(self) -> str | None:
@@ -89,11 +103,16 @@ def _is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not _is_flag(value)
 
 
+def _is_count(value: Any) -> bool:
+    return _is_number(value, Integral) and value >= 1
+
+
 _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "holdout": (
-        "a share between 0 and 1, or a whole number of rows",
-        lambda v: v >= 1 if _is_number(v, Integral) else _is_number(v) and 0 < v < 1,
+        "a share between 0 and 1, a whole number of rows, or None",
+        lambda v: v is None or _is_count(v) or (_is_number(v) and 0 < v < 1),
     ),
+    "n_iter": ("None or a positive integer", lambda v: v is None or _is_count(v)),
     "n_jobs": (
         "None or a non-zero integer",
         lambda v: v is None or (_is_number(v, Integral) and v),
