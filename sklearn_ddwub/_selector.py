@@ -251,7 +251,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         """
         arguments = FitArguments(X, y, X_holdout, y_holdout, params, self._router())
         plan = plan_search(self._settings(), arguments)
-        objections = [_NO_HOLDOUT] if self.holdout is None else _warn_if_any(plan.findings.objections)
+        objections = _warn_if_any(plan.findings.objections) if self.holdout else [_NO_HOLDOUT]
         outcome = run_search(plan)
         objections = objections or _warn_if_any(objections_to(plan, outcome))
         certificate = None if objections else certify_winner(plan, outcome)
@@ -260,7 +260,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
             delattr(self, stale)
         vars(self).update(fitted_attributes(plan, outcome))
         self._certificate, self._objections = certificate, objections
-        warn_of_failures([*outcome.folds, outcome.holdout])
+        warn_of_failures([*outcome.folds, outcome.holdout], self.error_score)
         return self
 
     @property

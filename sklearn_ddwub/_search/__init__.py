@@ -15,6 +15,7 @@ from .models import Fitted, describe, fit_on
 from .parallel import Workers, check_can_time_out
 from .results import (
     CERTIFIED_LOSS,
+    NoCandidateError,
     Result,
     Results,
     failure_reasons,
@@ -27,4 +28,4 @@ from .results import (
 from .scoring import SINGLE, Scoring, usual_metric
 from .search import Progress, Search
 from .sharing import fit_after_steps
-from .splits import SplitPlanner, Splits, find_unlabelled
+from .splits import SplitPlanner, Splits, find_unlabelled, split_all_rows

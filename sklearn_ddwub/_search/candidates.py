@@ -158,9 +158,9 @@ def _settings_in(grid: Any, n_iter: int | None, random_state: Any) -> Any:
             kind = type(grid).__name__
             raise ValueError(f"A {kind} already lists its settings. Leave `n_iter` out.")
         return grid
-    parts = [each for each in (grid if isinstance(grid, list) else [grid]) if isinstance(each, dict)]
-    has_distributions = any(hasattr(values, "rvs") for each in parts for values in each.values())
-    if has_distributions or (n_iter and grid):
+    parts = grid if isinstance(grid, list | tuple) else [grid]
+    axes = (axis for part in parts if isinstance(part, Mapping) for axis in part.values())
+    if (n_iter and grid) or any(hasattr(axis, "rvs") for axis in axes):
         return ParameterSampler(grid, n_iter or DEFAULT_N_ITER, random_state=random_state)
     return ParameterGrid(grid)
 

@@ -39,9 +39,11 @@ class Evaluator:
     Attributes
     ----------
     scoring, deciding_metric
-        The scores to compute. An error in the deciding one fails the candidate.
+        The scores to compute, and the one that selects.
     train_scores, raise_errors : bool
         Whether to score on the training rows too, and whether a failure ends the search.
+    needs_score : bool
+        Whether an error in the deciding score fails the candidate. ``GridSearchCV`` only warns.
     measure_on : callable, optional
         Given the test rows, returns the function that takes a candidate's measurement.
     needs_measurement : bool
@@ -58,6 +60,7 @@ class Evaluator:
     deciding_metric: str | None
     train_scores: bool
     raise_errors: bool
+    needs_score: bool = True
     measure_on: Callable[[Rows], Measure] | None = None
     needs_measurement: bool = False
     rank: Callable[[Result], float] | None = None
@@ -130,7 +133,7 @@ class Evaluator:
         start = perf_counter()
         result.fit_time = fitted.fit_time
         for name in self.scoring.scorers:
-            decides = name in (SINGLE, self.deciding_metric)
+            decides = self.needs_score and name in (SINGLE, self.deciding_metric)
             result.test_scores |= self._score(result, name, fitted, sides.test, decides=decides)
         if measure and not result.failure:
             try:
@@ -140,7 +143,8 @@ class Evaluator:
                     self._fail(result, error, before_test_rows=False)
                 else:
                     result.scoring_errors[CERTIFIED_LOSS] = describe(error)
-        if self.scoring.scorers and not result.test_scores and not result.failure:
+        is_scored = result.test_scores or not (self.needs_score and self.scoring.scorers)
+        if not (is_scored or result.failure):
             reason = next(iter(result.scoring_errors.values()), "No score.")
             result.failure = Failure(reason, before_test_rows=False)
         result.score_time = perf_counter() - start

@@ -26,6 +26,10 @@ _MAX_REASONS = 10
 _DEBUG = "Set error_score='raise' to see a traceback."
 
 
+class NoCandidateError(ValueError):
+    """Every candidate has failed."""
+
+
 class Failure(NamedTuple):
     """Why a candidate failed, and whether that is known to have come before any test row."""
 
@@ -73,7 +77,7 @@ def metric_names(by_split: Sequence[Results]) -> list[str]:
     for results in by_split:
         for _, result in sorted(results.items()):
             names |= result.test_scores
-    return list(names)
+    return list(names) or [SINGLE]
 
 
 def tabulate(
@@ -83,11 +87,14 @@ def tabulate(
     metrics: Iterable[str],
     error_score: float,
     train_scores: bool,
+    failed: Iterable[int],
 ) -> dict[str, Any]:
-    """Build ``GridSearchCV``'s columns. A split that a candidate was not run on is NaN."""
+    """Build ``GridSearchCV``'s columns. A split that a candidate was not run on is NaN.
+
+    The `failed` candidates rank last, whatever their scores.
+    """
     shape = len(candidates), len(by_split)
-    failed = np.zeros(len(candidates), dtype=bool)
-    failed[list(failure_reasons(by_split))] = True
+    is_last = np.isin(np.arange(len(candidates)), list(failed))
 
     def table(field: str, metric: str | None = None) -> NDArray[np.float64]:
         values = np.full(shape, np.nan)
@@ -111,7 +118,7 @@ def tabulate(
             with np.errstate(invalid="ignore"):
                 columns[f"mean_{key}"], columns[f"std_{key}"] = scores.mean(1), scores.std(1)
             if side == "test":
-                columns[f"rank_{key}"] = _ranks(np.where(failed, np.nan, columns[f"mean_{key}"]))
+                columns[f"rank_{key}"] = _ranks(np.where(is_last, np.nan, columns[f"mean_{key}"]))
     return columns
 
 
@@ -167,29 +174,26 @@ def _grouped(reasons: Iterable[str]) -> str:
     return "\n".join(lines)
 
 
-def raise_if_all_failed(
-    by_split: Sequence[Results], indices: Sequence[int], *, hint: bool = False
-) -> None:
-    """Stop a search that has none of these candidates left. `hint` points to a missing class."""
+def raise_if_all_failed(by_split: Sequence[Results], indices: Sequence[int]) -> None:
+    """Stop a search that has none of these candidates left."""
     if failure_reasons(by_split).keys() >= set(indices):
         fits = _flat(by_split)
         reasons = [result.failure.reason for result in fits if result.failure]
         extent = "All the" if len(reasons) == len(fits) else "No candidate got through:"
-        hint &= not any(r.failure.before_test_rows for r in fits if r.failure)
-        advice = "If the held-out rows lack a class that the score needs, use cv=5. " * hint
-        raise ValueError(
-            f"{extent} {len(reasons)} fits failed, so there is no model to select. "
-            f"{advice}{_DEBUG}\n{_grouped(reasons)}"
+        raise NoCandidateError(
+            f"{extent} {len(reasons)} fits failed, so there is none to select. Perhaps your model "
+            f"is misconfigured. {_DEBUG}\n{_grouped(reasons)}"
         )
 
 
-def warn_of_failures(by_split: Sequence[Results]) -> None:
+def warn_of_failures(by_split: Sequence[Results], error_score: float | str) -> None:
     """Warn once of each kind of trouble."""
     fits = _flat(by_split)
     if reasons := [result.failure.reason for result in fits if result.failure]:
         warnings.warn(
-            f"{len(reasons)} fits failed out of a total of {len(fits)}. cv_results_['failed'] "
-            f"marks the candidates that this rules out. {_DEBUG}\n{_grouped(reasons)}",
+            f"{len(reasons)} fits failed out of a total of {len(fits)}. The score on these "
+            f"train-test partitions for these parameters will be set to {error_score}. {_DEBUG}\n"
+            f"{_grouped(reasons)}",
             FitFailedWarning,
             stacklevel=3,
         )

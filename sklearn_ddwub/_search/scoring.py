@@ -6,8 +6,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import accuracy_score, check_scoring, r2_score
+from sklearn.metrics import accuracy_score, check_scoring, log_loss, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -50,6 +51,8 @@ class Scoring:
     scorers: dict[str, Any]
     several: bool
     accuracy_names: frozenset[str]
+    # Whether to compute the log loss on rows whose classes are not exactly the model's.
+    any_classes: bool = False
 
     @classmethod
     def checked(cls, scoring: Any, *estimators: Any) -> "Scoring":
@@ -87,11 +90,30 @@ class Scoring:
         if metric:
             return _apply(metric, rows, fitted.respond("predict"))
         y = () if rows.y is None else (copy_rows(rows.y),)
-        if ScorerCall.of(scorer):  # it only applies a metric to predictions
+        if call := ScorerCall.of(scorer):  # it only applies a metric to predictions
+            if self.any_classes and _is_log_loss_of_other_classes(call, fitted, rows):
+                return call.sign * _log_loss_of_all_classes(fitted, rows, call.options | params)
             return scorer(_Recording(fitted), rows.X, *y, **params)
         if scorer is None:
             return fitted.get_model().score(copy_rows(rows.X), *y, **params)
         return scorer(fitted.get_model(), copy_rows(rows.X), *y, **params)
+
+
+def _is_log_loss_of_other_classes(call: ScorerCall, fitted: Fitted, rows: Rows) -> bool:
+    plain = call.methods == ("predict_proba",) and "labels" not in call.options
+    if call.metric != "log_loss" or not plain or rows.labels is None:
+        return False
+    return set(pd.unique(rows.labels).tolist()) != set(fitted.predictor.classes_.tolist())
+
+
+def _log_loss_of_all_classes(fitted: Fitted, rows: Rows, options: dict[str, Any]) -> float:
+    """Give a class that the model never saw a probability of 0."""
+    assert rows.labels is not None
+    known = fitted.predictor.classes_
+    classes = np.union1d(known, pd.unique(rows.labels))
+    probabilities = pd.DataFrame(fitted.respond("predict_proba"), columns=known)
+    filled_in = probabilities.reindex(columns=classes, fill_value=0).to_numpy(float)
+    return float(log_loss(rows.labels, filled_in, labels=classes, **options))
 
 
 def _apply(metric: Callable[..., Any], rows: Rows, predicted: Any) -> Any:

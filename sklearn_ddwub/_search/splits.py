@@ -41,12 +41,19 @@ class Splits:
     time_ordered: bool = False
     # The user listed the folds' rows, perhaps to keep groups together that we know nothing of.
     cuts_across_folds: bool = False
+    # The folds of all rows, where they came from a `cv` that may not give them twice.
+    listed: list[_Sides] | None = None
 
     @property
     def labelled_train(self) -> Indices:
         """The training rows that have a target."""
         train = self.holdout.train
         return train if self.unlabelled is None else train[~self.unlabelled[train]]
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether there are any held-out rows."""
+        return self.holdout.test is None or len(self.holdout.test) > 0
 
 
 @dataclass(frozen=True)
@@ -126,9 +133,7 @@ class SplitPlanner:
                 return Splits(everything, users_split=everything)
             return Splits(self._holdout(), users_split=self._given_split())
         splitter = check_cv(cv, self.rows.y, classifier=self.classifier)
-        n_splits = splitter.get_n_splits(self.rows.X, self.rows.y, **self.split_params)
-        if n_splits == 0:
-            raise ValueError("`cv` gives no split. If it is a generator, it has been used up.")
+        n_splits = _count_splits(splitter, self.rows, self.split_params)
         if n_splits == 1:
             return self._one_split(splitter)
         return self._several_splits(splitter, n_splits, isinstance(cv, PredefinedSplit | Iterable))
@@ -158,6 +163,7 @@ class SplitPlanner:
             users_split=self._given_split(),
             time_ordered=bool(direction),
             cuts_across_folds=not is_vouched_for,
+            listed=listed,
         )
         if not lists_rows:
             # It may be tied to the full data, or need more groups or class members than are left.
@@ -211,6 +217,22 @@ def find_unlabelled(estimators: list[Any], data: Data) -> NDArray[np.bool_] | No
     if unlabelled[-len(targets[-1]) :].all():
         raise ValueError("All rows are marked -1, as unlabelled, so none can be scored.")
     return unlabelled if unlabelled.any() and len(targets[0]) == len(data.rows) else None
+
+
+def split_all_rows(rows: Rows, cv: Any, params: dict[str, Any], *, classifier: bool) -> Splits:
+    """Hold out nothing, and give the folds that ``GridSearchCV`` would use."""
+    splitter = check_cv(cv, rows.y, classifier=classifier)
+    n_splits = _count_splits(splitter, rows, params)
+    folds = _numbered(_checked(_splits(splitter, rows, params), n_splits))
+    return Splits(Split(np.arange(len(rows)), np.arange(0)), folds)
+
+
+def _count_splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
+    if not (n_splits := splitter.get_n_splits(rows.X, rows.y, **params)):
+        raise ValueError(
+            "No fits were performed, as `cv` gives no split. If it is a generator, it is used up."
+        )
+    return int(n_splits)
 
 
 def _is_stratified(splitter: Any) -> bool:

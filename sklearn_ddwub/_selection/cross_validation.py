@@ -27,7 +27,7 @@ from .._search import (
 from ..bounds import Floats, prior_from_losses, still_racing
 from ..losses import Objective
 from .plan import Plan
-from .results import ask_refit, has_winner, response_of
+from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
 
 _BLOCKS_PER_FOLD = 256
 _FEWEST_TO_RACE_ON = 3
@@ -56,7 +56,9 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
             n_left -= len(batch)
             if n_left and not informative_splits(folds):
                 continue
-            raise_if_all_failed(folds, running)
+            # As in GridSearchCV, without a hold-out a candidate that fails on a fold may still win.
+            if plan.splits.holds_out or settings.race or not informative_splits(folds):
+                raise_if_all_failed(folds, running)
             if n_left:
                 n_before, running = len(running), _race(plan, folds, running, n_left / len(splits))
                 progress.skip(n_left * (n_before - len(running)))
@@ -71,13 +73,26 @@ def weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
     if callable(plan.settings.refit):
         weights[ask_refit(plan, folds, {})] = 1
         return weights
-    survivors = sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
+    survivors = _survivors(folds)
     losses = _fold_losses(plan, folds, survivors)
     if plan.request.rule.needs_measurement:
         weights[survivors] = prior_from_losses(losses, random_state=plan.request.seed)
     else:  # The certified loss does not select, so the held-out rows have nothing to add.
         weights[survivors[losses.mean(axis=0).argmin()]] = 1
     return weights
+
+
+def best_on_folds(plan: Plan, folds: list[Results]) -> int | None:
+    """Name the winner where there are no held-out rows to do it."""
+    if not has_winner(plan, folds):
+        return None
+    if callable(plan.settings.refit):
+        return ask_refit(plan, folds, {})
+    by_given_loss = plan.settings.loss is not None and plan.request.rule.needs_measurement
+    if (by_given_loss or plan.settings.race) and (survivors := _survivors(folds)):
+        return survivors[_fold_losses(plan, folds, survivors).mean(axis=0).argmin()]
+    ranks = cv_results(plan, folds, {})[f"rank_test_{deciding_column(plan, folds)}"]
+    return int(ranks.argmin())
 
 
 def cross_validated_risk(plan: Plan, folds: list[Results], index: int) -> float:
@@ -106,6 +121,10 @@ def _block_losses_on(objective: Objective, rows: Rows) -> Measure:
         return sums * (len(sums) / len(losses))
 
     return block_losses
+
+
+def _survivors(folds: list[Results]) -> list[int]:
+    return sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
 
 
 def _race(plan: Plan, folds: list[Results], running: list[int], remaining: float) -> list[int]:

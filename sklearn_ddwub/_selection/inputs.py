@@ -51,7 +51,7 @@ class FitArguments:
             score = {
                 metric: {"sample_weight": weights}
                 for metric, scorer in scoring.scorers.items()
-                if weights is not None and _gets_weights(scorer or estimator.score)
+                if weights is not None and _gets_weights(metric, scorer or estimator.score)
             }
             return Routed(fit, score, {"groups": groups}, groups)
 
@@ -115,9 +115,10 @@ def _scorer_key(metric: str) -> str:
     return "scorer" if metric == SINGLE else f"scorer_{metric}"
 
 
-def _gets_weights(scorer: Any) -> bool:
+def _gets_weights(metric: str, scorer: Any) -> bool:
     if not (takes := takes_weights(scorer)):
-        message = f"The scoring {scorer} does not support sample_weight, so it is not weighted."
+        name = scorer if metric == SINGLE else f"{metric}={scorer}"
+        message = f"The scoring {name} does not support sample_weight, so it is not weighted."
         warnings.warn(message, stacklevel=2)
     return takes
 

@@ -4,10 +4,13 @@ The guarantee needs the loss, the candidates and the rule that picks the winner 
 without the held-out rows. This is where they are settled.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sklearn.base import is_classifier
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
 from .._leaks import Findings, check_frozen_parts, split_and_check, warn_of_few_groups
@@ -20,8 +23,8 @@ from .._search import (
     SplitPlanner,
     Splits,
     find_unlabelled,
-    list_candidates,
     one_of_each_structure,
+    split_all_rows,
     take_rows,
     usual_metric,
 )
@@ -58,10 +61,28 @@ class Plan:
     findings: Findings
 
 
+@dataclass(frozen=True)
+class _Inputs:
+    """The settings and arguments, checked. ``estimators`` has one of each structure."""
+
+    settings: Settings
+    candidates: list[Candidate]
+    estimators: list[Any]
+    task: str | None
+    scoring: Scoring
+    data: Data
+    split_params: dict[str, Any]
+    seed: int
+
+    def is_weighted(self, rows: Rows) -> bool:
+        """Tell whether the score that selects is weighted on these rows."""
+        return bool(rows.score_params.get(self.scoring.key_of(self.settings.deciding_metric)))
+
+
 def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     """Check the settings and the data, and settle the search."""
     settings.check()
-    candidates = list_candidates(settings.estimator, settings.param_grid)
+    candidates = settings.candidates()
     estimators = one_of_each_structure(candidates)
     scoring = Scoring.checked(settings.sklearn_scoring, *estimators)
     has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
@@ -69,39 +90,74 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     routed = arguments.route(scoring, estimators[0])
     data = arguments.data(routed)
     check_data_suits(data, estimators, task)
+    seed = settings.draw_seed()
+    inputs = _Inputs(settings, candidates, estimators, task, scoring, data, routed.split, seed)
 
-    seed, holdout_given = settings.draw_seed(), data.given_holdout is not None
-    findings = Findings()
+    if settings.holdout is None:
+        if data.given_holdout is not None or settings.prior is not None:
+            raise ValueError(
+                "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
+                "them out, or leave `holdout` out."
+            )
+        return _without_holdout(inputs, settings.cv, Findings())
+    plan = _with_holdout(inputs, settings.holdout, Findings([] if has_winner else [NO_WINNER]))
+    if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
+        return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
+    return plan
+
+
+def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
+    settings, candidates, estimators = inputs.settings, inputs.candidates, inputs.estimators
+    holdout_given = inputs.data.given_holdout is not None
     planner = SplitPlanner(
-        data.rows,
-        routed.split,
+        inputs.data.rows,
+        inputs.split_params,
         settings.cv,
-        settings.holdout,
+        holdout,
         holdout_given,
-        seed,
+        inputs.seed,
         only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
-        classifier=is_classifier(candidates[0].configuration.template),
-        unlabelled=find_unlabelled(estimators, data),
+        classifier=inputs.task == "classifier",
+        unlabelled=find_unlabelled(estimators, inputs.data),
     )
-    data, splits = split_and_check(findings, planner, data)
+    data, splits = split_and_check(findings, planner, inputs.data)
     held_out = data.test_rows(splits.holdout)
 
-    objective = _objective(settings, scoring, estimators, task, data.rows, splits)
+    objective = _objective(inputs, splits)
     objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
-    weighted = bool(held_out.score_params.get(scoring.key_of(settings.deciding_metric)))
-    rule = _rule(settings, objective, len(candidates), weighted=weighted, folds=bool(splits.folds))
+    weighted = inputs.is_weighted(held_out)
+    rule = _rule(settings, objective, candidates, weighted=weighted, folds=bool(splits.folds))
     request = Request.checked(
-        objective, rule, delta=settings.delta, bound=settings.bound, random_state=seed
+        objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
     )
 
-    findings.objections += [NO_WINNER] * (not has_winner) + [_NO_LOSS] * (objective is None)
+    if objective is None:
+        findings.objections.append(_why_no_loss(estimators[0]))
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
     check_frozen_parts(findings, estimators)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the certified risk is unweighted.")
     sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
-    return Plan(settings, candidates, scoring, data, splits, request, sample, findings)
+    return Plan(settings, candidates, inputs.scoring, data, splits, request, sample, findings)
+
+
+def _without_holdout(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
+    """Plan ``GridSearchCV``'s search. A loss is measured only if it is to select or to race on."""
+    settings, data, candidates = (
+        replace(inputs.settings, prior=None),
+        inputs.data,
+        inputs.candidates,
+    )
+    classifier = inputs.task == "classifier"
+    splits = split_all_rows(data.rows, cv, inputs.split_params, classifier=classifier)
+    objective = _objective(inputs, splits) if settings.loss is not None or settings.race else None
+    rule = _rule(
+        settings, objective, candidates, weighted=inputs.is_weighted(data.rows), folds=True
+    )
+    request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
+    sample = HoldoutSample(np.empty(0))
+    return Plan(settings, candidates, inputs.scoring, data, splits, request, sample, findings)
 
 
 def _task_of(estimators: list[Any]) -> str | None:
@@ -112,6 +168,17 @@ def _task_of(estimators: list[Any]) -> str | None:
             "The candidates mix classifiers and regressors. Search one kind at a time."
         )
     return next(iter(tasks & {"classifier", "regressor"}), None)
+
+
+def _why_no_loss(estimator: Any) -> str:
+    for mixin in (ClassifierMixin, RegressorMixin):
+        if isinstance(estimator, mixin) and get_tags(estimator).estimator_type is None:
+            return (
+                f"scikit-learn does not see the {mixin.__name__} of {type(estimator).__name__}, "
+                "so there is no loss to certify. Put it before BaseEstimator among the bases: "
+                f"class {type(estimator).__name__}({mixin.__name__}, BaseEstimator)."
+            )
+    return _NO_LOSS
 
 
 def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool) -> bool:
@@ -127,15 +194,10 @@ def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool
     return frozen == {True}
 
 
-def _objective(
-    settings: Settings,
-    scoring: Scoring,
-    estimators: list[Any],
-    task: str | None,
-    rows: Rows,
-    splits: Splits,
-) -> Objective | None:
+def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
     """Choose the risk to certify, from the training targets alone."""
+    settings, scoring, estimators = inputs.settings, inputs.scoring, inputs.estimators
+    rows = inputs.data.rows
     if rows.y is None:
         return None
     scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
@@ -145,7 +207,7 @@ def _objective(
     return choose_objective(
         loss=settings.loss,
         scorer=scorer,
-        task=task,
+        task=inputs.task,
         y_train=take_rows(rows.y, train) if len(train) else None,
         classes=None if len(train) else getattr(estimators[0], "classes_", None),
         grouped=rows.groups is not None,
@@ -167,7 +229,7 @@ def _with_truth(
 def _rule(
     settings: Settings,
     objective: Objective | None,
-    n_candidates: int,
+    candidates: list[Candidate],
     *,
     weighted: bool,
     folds: bool,
@@ -180,6 +242,13 @@ def _rule(
             "a `refit` that is not a callable."
         )
     by_score = not (objective and objective.is_the_score) or weighted or callable(settings.refit)
+    # A prior's labels are the candidates' names, or else their positions.
+    labels = settings.prior.keys() if isinstance(settings.prior, Mapping | pd.Series) else ()
+    by_name = any(isinstance(label, str) for label in labels)
     return choose_rule(
-        by_loss=not by_score, cross_validated=folds, prior=settings.prior, n_candidates=n_candidates
+        by_loss=not by_score,
+        cross_validated=folds,
+        prior=settings.prior,
+        n_candidates=len(candidates),
+        keys=[each.name for each in candidates] if by_name else range(len(candidates)),
     )

@@ -38,6 +38,11 @@ def is_multimetric(plan: Plan, by_split: list[Results]) -> bool:
     return plan.scoring.several or metrics_of(plan, by_split) != [SINGLE]
 
 
+def deciding_column(plan: Plan, by_split: list[Results]) -> str:
+    """Give the name under which ``cv_results_`` has the score that decides."""
+    return str(plan.settings.refit) if is_multimetric(plan, by_split) else SINGLE
+
+
 def has_winner(plan: Plan, by_split: list[Results]) -> bool:
     """Tell whether anything decides among the candidates."""
     metrics = metrics_of(plan, by_split)
@@ -53,7 +58,10 @@ def cv_results(plan: Plan, folds: list[Results], holdout: Results) -> dict[str, 
         metrics=metrics_of(plan, scored),
         error_score=np.nan if isinstance(settings.error_score, str) else settings.error_score,
         train_scores=settings.return_train_score,
+        failed=failure_reasons(scored) if plan.splits.holds_out else (),
     )
+    if not plan.splits.holds_out:
+        return columns
     indices, reasons = range(len(plan.candidates)), failure_reasons([*folds, holdout])
     risks = np.array([holdout_risk(holdout.get(index)) for index in indices])
     return columns | {
@@ -72,7 +80,7 @@ def ask_refit(plan: Plan, folds: list[Results], holdout: Results) -> int:
         raise TypeError(f"best_index_ returned is not an integer: `refit` gave {choice!r}.")
     if not 0 <= int(choice) < len(plan.candidates):
         raise IndexError(f"best_index_ index out of range: `refit` gave {choice}.")
-    if columns["failed"][choice]:
+    if plan.splits.holds_out and columns["failed"][choice]:
         raise ValueError(
             f"`refit` chose candidate {choice}, which failed ({columns['failure'][choice]}). "
             "Make it skip the candidates in cv_results_['failed']."

@@ -22,13 +22,23 @@ from .._search import (
     Search,
     Workers,
     failure_reasons,
+    fit_on,
     raise_if_all_failed,
 )
 from ..certificate import Caveats, Certificate, Request, Selection, issue
 from ..losses import Objective
-from .cross_validation import cross_validate, weigh_finalists
+from .cross_validation import best_on_folds, cross_validate, weigh_finalists
+from .hints import naming_the_split
 from .plan import NO_WINNER, Plan
-from .results import ask_refit, cv_results, has_winner, holdout_risk, is_multimetric, response_of
+from .results import (
+    ask_refit,
+    cv_results,
+    deciding_column,
+    has_winner,
+    holdout_risk,
+    is_multimetric,
+    response_of,
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,8 @@ class Outcome:
     holdout: Results
     request: Request
     best_index: int | None
-    best_estimator: Any
+    best_estimator: Any = None
+    fit_time: float = 0.0
 
 
 def run_search(plan: Plan) -> Outcome:
@@ -52,7 +63,7 @@ def run_search(plan: Plan) -> Outcome:
         timeout=settings.timeout,
         finely=bool(settings.verbose),
     )
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, naming_the_split(plan):
         cache, scratch = settings.cache_folder(), Path(folder)
         search = Search(plan.candidates, workers, memory=cache, scratch=scratch)
         outcome = _select(plan, search)
@@ -71,11 +82,14 @@ def _select(plan: Plan, search: Search) -> Outcome:
         settings.deciding_metric,
         train_scores=settings.return_train_score,
         raise_errors=settings.error_score == "raise",
+        needs_score=plan.splits.holds_out,
     )
     folds: list[Results] = []
     finalists = list(range(len(plan.candidates)))
     if plan.splits.folds:
         folds = cross_validate(plan, search, evaluator)
+        if not plan.splits.holds_out:
+            return _refit_on_all_rows(plan, folds)
         weights = weigh_finalists(plan, folds)
         finalists = np.flatnonzero(weights).tolist()
         request = replace(request, rule=request.rule.with_finalists(weights))
@@ -83,19 +97,29 @@ def _select(plan: Plan, search: Search) -> Outcome:
         no_scores = replace(plan.scoring, scorers={})
         evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
     if not finalists:
-        return Outcome(folds, {}, request, None, None)
+        return Outcome(folds, {}, request, None)
 
     evaluator = _for_holdout(evaluator, plan, request)
     holdout = _evaluate_finalists(plan, search, evaluator, finalists)
     if not has_winner(plan, folds or [holdout]):
-        return Outcome(folds, holdout, request, None, None)
+        return Outcome(folds, holdout, request, None)
     best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
-    return Outcome(folds, holdout, request, best, search.model(best) if settings.refit else None)
+    model = search.model(best) if settings.refit else None
+    return Outcome(folds, holdout, request, best, model, holdout[best].fit_time)
+
+
+def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
+    best = best_on_folds(plan, folds)
+    if best is None or not plan.settings.refit:
+        return Outcome(folds, {}, plan.request, best)
+    model = plan.candidates[best].configuration.build()
+    return Outcome(folds, {}, plan.request, best, model, fit_on(model, plan.data.rows))
 
 
 def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
     """Add the measuring of the certified loss and the ranking, which both run in the workers."""
     settings, by_loss = plan.settings, request.rule.needs_measurement
+    evaluator = replace(evaluator, scoring=replace(evaluator.scoring, any_classes=True))
     if request.objective:
         evaluator = replace(
             evaluator,
@@ -129,7 +153,7 @@ def _evaluate_finalists(
             holdout[result.index] = result
             if plan.settings.verbose:
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
-    raise_if_all_failed([holdout], finalists, hint=True)
+    raise_if_all_failed([holdout], finalists)
     return holdout
 
 
@@ -172,11 +196,11 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     """List the attributes that ``GridSearchCV`` would have, and those of the hold-out."""
     train, test, refit = plan.splits.holdout.train, plan.splits.holdout.test, plan.settings.refit
     scorers = plan.scoring.public(plan.candidates[0].configuration.build())
-    multimetric = is_multimetric(plan, outcome.folds or [outcome.holdout])
+    scored = outcome.folds or [outcome.holdout]
     attributes = {
         "cv_results_": (columns := cv_results(plan, outcome.folds, outcome.holdout)),
         "n_splits_": len(outcome.folds) or 1,
-        "multimetric_": multimetric,
+        "multimetric_": is_multimetric(plan, scored),
         "scorer_": scorers if plan.scoring.several else scorers[SINGLE],
         "train_indices_": np.sort(train),
         "holdout_indices_": train[:0] if test is None else np.sort(test),
@@ -184,17 +208,16 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     }
     if (best := outcome.best_index) is None:
         return attributes
-    result = outcome.holdout[best]
     attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}
-    if result.measurement:
+    if (result := outcome.holdout.get(best)) and result.measurement:
         attributes["empirical_risk_"] = result.measurement.risk
     if not callable(refit):
-        attributes["best_score_"] = columns[f"mean_test_{refit if multimetric else SINGLE}"][best]
+        attributes["best_score_"] = columns[f"mean_test_{deciding_column(plan, scored)}"][best]
     if not refit:
         return attributes
     model, rows = outcome.best_estimator, plan.data.rows
-    attributes |= {"best_estimator_": model, "refit_time_": result.fit_time}
-    if rows.is_square and len(train) and get_tags(model).input_tags.pairwise:
+    attributes |= {"best_estimator_": model, "refit_time_": outcome.fit_time}
+    if rows.is_square and 0 < len(train) < len(rows) and get_tags(model).input_tags.pairwise:
         return attributes | {"_kernel_columns": train, "n_features_in_": len(rows)}
     inputs = ("n_features_in_", "feature_names_in_")
     return attributes | {name: getattr(model, name) for name in inputs if hasattr(model, name)}

@@ -12,8 +12,8 @@ import numpy as np
 from joblib import Memory
 from sklearn.utils import check_random_state
 
-from ..losses import Loss, for_sklearn
 from .._search import DEFAULT_N_ITER, Candidate, check_can_time_out, list_candidates
+from ..losses import Loss, for_sklearn
 
 _MAX_SEED = 2**32
 

@@ -28,6 +28,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier
 
 from sklearn_ddwub import DDWUBSelector, NotCertifiedWarning
+from sklearn_ddwub.losses import ZeroOneLoss
 
 from .models import Column, assert_same_results
 
@@ -47,7 +48,8 @@ def compare(estimator, grid, X, y, params=None, **settings):
     theirs = ms.GridSearchCV(estimator, grid, **settings)
     theirs.fit(X[rows], None if y is None else y[rows], **{k: v[rows] for k, v in params.items()})
     assert_same_results(ours.cv_results_, theirs.cv_results_)
-    assert ours.cv_results_.keys() - theirs.cv_results_ == {"holdout_risk", "failed", "failure"}
+    own = {"holdout_risk", "failed", "failure"} if len(ours.holdout_indices_) else set()
+    assert ours.cv_results_.keys() - theirs.cv_results_ == own
     assert (ours.n_splits_, ours.multimetric_) == (theirs.n_splits_, theirs.multimetric_)
     assert all(hasattr(ours, name) for name in vars(theirs) if name.endswith("_"))
     return ours, theirs
@@ -158,7 +160,7 @@ def test_class_that_the_hold_out_lacks_does_not_stop_cross_validation(classifica
     y[DDWUBSelector(TREE).fit(X, y).train_indices_[:6]] = 2
     compare(TREE, DEPTHS, X, y, cv=5, scoring="neg_log_loss")
     with pytest.raises(ValueError, match="held-out rows lack a class"):
-        DDWUBSelector(TREE, DEPTHS, scoring="neg_log_loss").fit(X, y)
+        DDWUBSelector(TREE, DEPTHS, scoring="top_k_accuracy", loss=ZeroOneLoss()).fit(X, y)
 
 
 @pytest.mark.parametrize(

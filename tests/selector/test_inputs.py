@@ -206,8 +206,9 @@ def test_errors_are_grouped_when_all_fail_and_raised_on_request(columns):
 def test_fold_on_which_every_fit_fails_rules_nobody_out(classification, race):
     X, y = classification
     folds = [(np.flatnonzero(y), np.flatnonzero(y == 0)), (np.arange(100), np.arange(100, 200))]
+    search = DDWUBSelector(SVC(), {"C": [1e-6, 1]}, cv=folds, race=race)
     with pytest.warns(FitFailedWarning, match="2 fits failed"):
-        search = DDWUBSelector(SVC(), {"C": [1e-6, 1]}, cv=folds, race=race).fit(X, y)
+        search.fit(X, y, groups=np.arange(200))
     assert search.best_params_ == {"C": 1}
 
 

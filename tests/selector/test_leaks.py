@@ -217,7 +217,7 @@ def test_dependent_splits_give_no_number(columns, cv, groups, cause):
     search = DDWUBSelector(Column(), {"column": [0, 1]}, cv=cv)
     assert_withheld(lambda: search.fit(*columns, groups=groups), cause)
     if cause == "time order":
-        assert search.holdout_indices_.tolist() == list(range(300, 400))
+        assert search.train_indices_.tolist() == list(range(400))
 
 
 def test_single_split_that_tests_on_copies_gives_no_number(columns):

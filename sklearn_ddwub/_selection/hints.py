@@ -1,0 +1,53 @@
+"""Say when it is the holding out of rows that has made the candidates fail."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from sklearn.base import is_classifier
+
+from .._search import NoCandidateError
+from .plan import Plan
+
+_ALL_ROWS = "or pass holdout=None to train on all rows, without a certificate."
+
+
+@contextmanager
+def naming_the_split(plan: Plan) -> Iterator[None]:
+    """Add the likely cause to an error that ends the search, if that cause is the split."""
+    try:
+        yield
+    except NoCandidateError as error:
+        raise ValueError("\n".join([str(error), *_hints(plan, str(error).lower())])) from None
+    except Exception as error:  # a candidate's own, under error_score="raise"
+        for hint in _hints(plan, str(error).lower()):
+            error.add_note(hint)
+        raise
+
+
+def _hints(plan: Plan, message: str) -> Iterator[str]:
+    if not plan.splits.holds_out:
+        return
+    if "unknown categor" in message:
+        yield (
+            "The rows were split, and a category is in the held-out rows or a test fold but not in "
+            "the training rows. Let the encoder accept new categories (see its `handle_unknown`), "
+            f"list them all in its `categories`, {_ALL_ROWS}"
+        )
+    speaks_of_classes = "class" in message.replace("classifier", "") or "label" in message
+    if not (speaks_of_classes and is_classifier(plan.candidates[0].configuration.template)):
+        return
+    trained, held_out = (
+        set() if rows.labels is None else set(pd.unique(rows.labels).tolist())
+        for rows in plan.data.cut(plan.splits.holdout)
+    )
+    if trained and (unseen := sorted(held_out - trained)):
+        yield (
+            f"Only the held-out rows have the class {unseen[0]!r}, so the training rows lack it. "
+            f"Merge rare classes, collect more rows of them, {_ALL_ROWS}"
+        )
+    elif (lacking := sorted(trained - held_out)) and not plan.splits.folds:
+        yield (
+            f"The held-out rows lack a class, {lacking[0]!r}, that the score may need. Use cv=5, "
+            f"which computes the score on folds of the training rows, {_ALL_ROWS}"
+        )
