@@ -25,7 +25,7 @@ from .._search import (
     fit_on,
     raise_if_all_failed,
 )
-from ..certificate import Caveats, Certificate, Request, Selection, issue
+from ..certificate import Caveats, Certificate, Request, Selection, in_tie_order, issue
 from ..losses import Objective
 from .cross_validation import best_on_folds, cross_validate, weigh_finalists
 from .hints import naming_the_split
@@ -104,6 +104,8 @@ def _select(plan: Plan, search: Search) -> Outcome:
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
     best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
+    if request.rule.needs_measurement and all(_are_frozen(plan)):  # ties fall by a seeded order
+        best = _selection(plan, Outcome(folds, holdout, request, best)).best_index
     model = search.model(best) if settings.refit else None
     return Outcome(folds, holdout, request, best, model, holdout[best].fit_time)
 
@@ -170,8 +172,12 @@ def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
     return []
 
 
-def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
-    """Bound the winner's risk. Every candidate that was shown the held-out rows counts."""
+def _are_frozen(plan: Plan) -> list[bool]:
+    return [candidate.configuration.is_frozen for candidate in plan.candidates]
+
+
+def _selection(plan: Plan, outcome: Outcome) -> Selection:
+    """Gather the measurements. Every candidate that was shown the held-out rows counts."""
     assert outcome.best_index is not None
     measurements, unknown = {}, []
     for index, result in sorted(outcome.holdout.items()):
@@ -187,6 +193,14 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
         unknown=unknown,
         set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
     )
+    # Models that came already trained may have been sorted by their results.
+    return in_tie_order(outcome.request, selection) if any(_are_frozen(plan)) else selection
+
+
+def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
+    """Bound the risk of the model that was kept."""
+    assert outcome.best_index is not None
+    selection = replace(_selection(plan, outcome), best_index=outcome.best_index)
     found = plan.findings
     caveats = Caveats(found.assumptions, found.approximate, found.remarks, found.scope)
     return issue(outcome.request, plan.sample, selection, caveats)

@@ -6,9 +6,11 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import make_scorer, recall_score
 
-from sklearn_ddwub import Certificate, bounds, certify, certify_predictions
+from sklearn_ddwub import Certificate, DDWUBSelector, bounds, certify, certify_predictions
 from tests.bounds.oracles import too_often
 from tests.bounds.test_seeds import (
     sorted_by_another_metric,
@@ -53,3 +55,42 @@ def test_moving_named_columns_changes_neither_the_winner_nor_a_number(drawn, con
         assert (after.best_name, after.bounds) == (before.best_name, before.bounds)
         assert after.ranking()["name"].tolist() == before.ranking()["name"].tolist()
         assert Certificate.from_json(after.to_json()) == after
+
+
+class Column(ClassifierMixin, BaseEstimator):
+    """Predicts one column of X."""
+
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X, y):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def predict(self, X):
+        return np.asarray(X)[:, self.column].astype(int)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_the_selector_treats_frozen_models_like_a_table_of_their_losses(container):
+    rng, y = np.random.RandomState(0), np.arange(100) % 2
+    wrong = np.column_stack([rng.permutation(100) < 2 for _ in range(12)])
+    X = container(np.column_stack([y[:, None] ^ wrong, rng.rand(100)]))
+    expected = bounds.ddwub_replay(wrong)
+    for order in (range(12), rng.permutation(12)):
+        models = [FrozenEstimator(Column(j).fit(X, y)) for j in order]
+        search = DDWUBSelector(models, random_state=0).fit(X, y)
+        assert search.best_estimator_.column == expected.index
+        assert search.certificate_.best_index == search.best_index_
+        assert search.risk_upper_bound_ == expected.upper_bound
+
+
+def test_among_trainable_models_a_frozen_one_gains_nothing_from_its_position():
+    rng, y = np.random.RandomState(0), np.arange(200) % 2
+    wrong = np.column_stack([rng.permutation(100) < k for k in (2, 3, 3, 3, 3, 3)])
+    X = np.column_stack([y[:, None] ^ np.vstack([wrong, wrong]), rng.rand(200)])
+    models = [FrozenEstimator(Column(0).fit(X, y)), *map(Column, range(1, 6))]
+    for order in (models, models[::-1]):
+        search = DDWUBSelector(order, random_state=0)
+        search.fit(X[:100], y[:100], X_holdout=X[100:], y_holdout=y[100:])
+        assert search.risk_upper_bound_ == bounds.ddwub_replay(wrong).upper_bound
