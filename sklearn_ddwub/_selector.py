@@ -304,6 +304,31 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     transform = _delegated("transform")
     inverse_transform = _delegated("inverse_transform")
 
+    @available_if(_model_has("predict"))
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Any, Any]:
+        """Predict an interval for each target of a regression.
+
+        With confidence ``1 - delta``, at least the share `coverage` of future rows have their
+        target in their interval. That is a share of all rows, not a chance for each one.
+
+        Parameters
+        ----------
+        X : array-like of length n_samples
+            What the selected model accepts.
+        coverage : float, default=0.9
+            The share of rows to cover. With several outputs, all of a row's must be covered.
+
+        Returns
+        -------
+        low, high : array-like
+            The prediction less and plus :meth:`Certificate.error_quantile`. They are infinite,
+            with a warning, if too few rows were held out for this coverage.
+        """
+        margin = self.certificate_.error_quantile(coverage)
+        # In float32 the ends could round back to the prediction.
+        predictions = np.asarray(self.predict(X), dtype=float)
+        return predictions - margin, predictions + margin
+
     @property
     def classes_(self) -> Any:
         """The class labels that the selected model knows."""

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from .._search import (
     raise_if_all_failed,
 )
 from ..bounds import Floats, prior_from_losses, still_racing
-from ..losses import Objective
+from ..losses import Array, Objective
 from .plan import Plan
 from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
 
@@ -33,13 +33,20 @@ _BLOCKS_PER_FOLD = 256
 _FEWEST_TO_RACE_ON = 3
 
 
+class _FoldLosses(NamedTuple):
+    """A candidate's losses on one fold, summed in blocks, and its largest uncapped error."""
+
+    blocks: Array
+    largest_error: float
+
+
 def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Results]:
     """Give the results on each fold. Under ``race``, later folds have fewer candidates."""
     objective, settings, splits = plan.request.objective, plan.settings, plan.splits.folds
-    if objective and objective.is_row_mean:
+    if row_mean := objective and objective.as_row_mean():
         evaluator = replace(
             evaluator,
-            measure_on=partial(_block_losses_on, objective),
+            measure_on=partial(_block_losses_on, row_mean),
             needs_measurement=plan.request.rule.needs_measurement,
         )
     folds: list[Results] = [{} for _ in splits]
@@ -95,15 +102,28 @@ def best_on_folds(plan: Plan, folds: list[Results]) -> int | None:
     return int(ranks.argmin())
 
 
+def objective_after(plan: Plan, folds: list[Results], finalists: list[int]) -> Objective | None:
+    """Lower a default cap to suit the leading finalist's out-of-fold errors."""
+    objective = plan.request.objective
+    if not (objective and objective.has_default_cap and finalists):
+        return objective
+    leader = min(finalists, key=partial(cross_validated_risk, plan, folds))
+    measured = [fold[leader].measurement for fold in folds if leader in fold]
+    errors = [each.largest_error for each in measured if each is not None]
+    return objective.with_lowered_cap(max(errors, default=inf))
+
+
 def cross_validated_risk(plan: Plan, folds: list[Results], index: int) -> float:
     """Give a candidate's certified loss on the folds; infinite until it has met them all."""
     objective, results = plan.request.objective, [fold.get(index) for fold in folds]
     sound = [result for result in results if result and not result.failure]
     if not (objective and sound and all(results)):
         return inf
-    if not objective.is_row_mean:  # a score such as F1, whose loss is its distance from 1
-        return 1 - float(np.mean([each.score(plan.settings.deciding_metric) for each in sound]))
-    losses = [result.measurement for result in sound if result.measurement is not None]
+    if not objective.is_row_mean:  # a score such as F1, whose loss is its distance from the best
+        best = objective.score.offset if objective.score else 1
+        scores = [each.score(plan.settings.deciding_metric) for each in sound]
+        return best - float(np.mean(scores)) if objective.is_the_score else inf
+    losses = [result.measurement.blocks for result in sound if result.measurement is not None]
     return objective.risk_of_mean(float(np.concatenate(losses).mean())) if losses else inf
 
 
@@ -116,9 +136,11 @@ def _block_losses_on(objective: Objective, rows: Rows) -> Measure:
     truth, groups = objective.prepare(rows.y), rows.group_codes
 
     def block_losses(fitted: Fitted) -> Any:
-        losses = objective.row_losses(truth, groups=groups, **response_of(fitted, objective))
+        predicted = response_of(fitted, objective)
+        losses = objective.row_losses(truth, groups=groups, **predicted)
         sums = np.bincount(np.arange(len(losses)) % _BLOCKS_PER_FOLD, weights=losses)
-        return sums * (len(sums) / len(losses))
+        largest_error = objective.largest_error(truth, predicted["response"])
+        return _FoldLosses(sums * (len(sums) / len(losses)), largest_error)
 
     return block_losses
 
@@ -143,7 +165,7 @@ def _fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats
     def losses_of(result: Result) -> Floats:
         if result.measurement is None or not plan.request.rule.needs_measurement:
             return np.array([-result.score(plan.settings.deciding_metric)])
-        return result.measurement
+        return result.measurement.blocks
 
     informative = informative_splits(folds)
     losses = np.vstack([np.column_stack([losses_of(f[i]) for i in indices]) for f in informative])

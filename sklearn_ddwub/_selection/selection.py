@@ -27,7 +27,7 @@ from .._search import (
 )
 from ..certificate import Caveats, Certificate, Request, Selection, in_tie_order, issue
 from ..losses import Objective
-from .cross_validation import best_on_folds, cross_validate, weigh_finalists
+from .cross_validation import best_on_folds, cross_validate, objective_after, weigh_finalists
 from .hints import naming_the_split
 from .plan import NO_WINNER, Plan
 from .results import (
@@ -43,7 +43,7 @@ from .results import (
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a search ended. ``request`` is the plan's, with any finalists' weights in its rule."""
+    """How a search ended. ``request`` is the plan's, with the weights and cap that folds set."""
 
     folds: list[Results]
     holdout: Results
@@ -92,7 +92,8 @@ def _select(plan: Plan, search: Search) -> Outcome:
             return _refit_on_all_rows(plan, folds)
         weights = weigh_finalists(plan, folds)
         finalists = np.flatnonzero(weights).tolist()
-        request = replace(request, rule=request.rule.with_finalists(weights))
+        objective = objective_after(plan, folds, finalists)
+        request = replace(request, objective=objective, rule=request.rule.with_finalists(weights))
         # Finalists keep the scores of their folds; the held-out rows might lack a class.
         no_scores = replace(plan.scoring, scorers={})
         evaluator = replace(evaluator, scoring=no_scores, train_scores=False)

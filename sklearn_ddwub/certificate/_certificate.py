@@ -14,6 +14,7 @@ from ._methods import (
     LOWER,
     Method,
     compute_numbers,
+    error_quantile,
     excess_risk_bound,
     simultaneous_intervals,
     stored_methods,
@@ -266,6 +267,50 @@ class Certificate:
         upper = self._methods[self.bound]
         return excess_risk_bound(self.evidence, upper, self._level(delta), finalists_only)
 
+    def error_quantile(self, coverage: float = 0.9, delta: float | None = None) -> float:
+        """Bound the absolute error that a share of future rows stay within, in a regression.
+
+        The errors are not capped. This is a statement of its own: it and `risk_upper_bound` both
+        hold with probability at least ``1 - 2 * delta``.
+
+        Parameters
+        ----------
+        coverage : float, default=0.9
+            The share of rows. With several outputs, a row's error is its largest.
+        delta : float, optional
+            The chance that this bound is wrong. By default the certificate's.
+
+        Returns
+        -------
+        float
+            The bound, in the target's units. It is infinite, with a warning, if too few rows were
+            held out for this coverage.
+
+        Raises
+        ------
+        ValueError
+            If the certificate is about groups, is not of a regression, or was stored in format 1.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn_ddwub import certify_predictions
+        >>> from sklearn_ddwub.losses import AbsoluteError
+        >>> y, predictions = np.zeros(100), np.arange(1, 101)
+        >>> certify_predictions(y, predictions, loss=AbsoluteError(cap=50)).error_quantile(0.9)
+        96.0
+        """
+        if not (isinstance(coverage, Real) and 0 < coverage < 1):
+            raise ValueError(
+                f"coverage must lie strictly between 0 and 1 (0.9 for 90%); got {coverage!r}."
+            )
+        if self.grouped:
+            raise ValueError(
+                "A quantile of the error needs independent rows, and with `groups` only the groups "
+                "are. Certify a new group's share of large errors: loss=ToleranceLoss(tolerance)."
+            )
+        return error_quantile(self.evidence, float(coverage), self._level(delta))
+
     def ranking(self) -> pd.DataFrame:
         """Rank the candidates that were scored on the held-out rows.
 
@@ -333,7 +378,7 @@ class Certificate:
         stored, recomputed = (certificate._risks() for certificate in (self, fresh))
         for name in stored | recomputed:
             old, new = stored.get(name, math.nan), recomputed.get(name, math.nan)
-            if not abs(old - new) <= _TOLERANCE * scale:
+            if old != new and not abs(old - new) <= _TOLERANCE * scale:
                 raise ValueError(f"{name} is {old!r}, but the evidence gives {new!r}.")
         if not math.isclose(self.effective_candidates, fresh.effective_candidates, rel_tol=1e-4):
             raise ValueError("effective_candidates does not follow from the evidence.")

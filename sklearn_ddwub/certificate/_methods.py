@@ -4,6 +4,8 @@ What applies is decided by the `Setting`, never by the held-out results. A rival
 out to be unknown widens a bound; it does not switch it.
 """
 
+import math
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import bounds
+from ..losses import error_quantile_upper
 from ._evidence import Evidence, Setting
 from ._rules import LeastLoss, Prior
 
@@ -254,6 +257,25 @@ def simultaneous_intervals(evidence: Evidence, delta: float) -> list[tuple[float
     measurements = [measurement.as_rival() for measurement in evidence.measurements]
     ends = {each: (each.lower_limit(level), each.upper_limit(level)) for each in set(measurements)}
     return [ends[measurement] for measurement in measurements]
+
+
+def error_quantile(evidence: Evidence, coverage: float, delta: float) -> float:
+    """Bound a quantile of the selected regressor's error, at the winner's share of `delta`."""
+    if not evidence.selected.errors:
+        raise ValueError(
+            "This certificate holds no regression errors. A classifier or a table of losses has "
+            "none, and format 1 did not store them: for such a file, certify the model again."
+        )
+    level = delta * evidence.share
+    limit = error_quantile_upper(evidence.selected.errors, coverage, level)
+    if math.isinf(limit):
+        needed = math.ceil(math.log(max(level, 1e-300)) / math.log(coverage))
+        warnings.warn(
+            f"The bound is infinite. A coverage of {coverage} needs at least {needed:,} held-out "
+            "rows here, and finite predictions. Hold out more rows, or ask for less coverage.",
+            stacklevel=3,
+        )
+    return limit
 
 
 def excess_risk_bound(

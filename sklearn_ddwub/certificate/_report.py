@@ -107,6 +107,9 @@ def claim(certificate: Certificate) -> str:
             statement = f"expected {what} on a new group is at most {upper}"
     else:
         statement = f"true {what} is at most {upper}"
+        if certificate.evidence.selected.squared:
+            root = shown(certificate, math.sqrt(certificate.risk_upper_bound), UP)
+            statement += f" (its root, in the target's units, at most {root})"
         if certificate.score and certificate.score_offset:
             least = shown(
                 certificate, certificate.score_offset - certificate.risk_upper_bound, DOWN
@@ -127,22 +130,24 @@ def claim(certificate: Certificate) -> str:
 def _selection(certificate: Certificate) -> str:
     evidence = certificate.evidence
     name = _shortened(certificate.best_name)
+    # The claim has already given the particulars in brackets.
+    metric = certificate.metric and certificate.metric.partition(" (")[0]
     if certificate.n_candidates == 1:
         chosen = f"The only candidate was {name}."
     else:
         among = _count(certificate.n_candidates, "candidate")
         if evidence.n_set_aside and evidence.rule.uses_holdout:
             among += f" ({_count(evidence.n_finalists, 'finalist')})"
-        rule = evidence.rule.wording(certificate.metric)
+        rule = evidence.rule.wording(metric)
         chosen = f"Out of {among}, {name} was selected {rule}."
 
     held_out, observed = _held_out(certificate), shown(certificate, certificate.empirical_risk)
     selected = evidence.selected
     if not selected.is_defined:
-        return f"{chosen} Its {certificate.metric} is undefined on the {held_out}."
+        return f"{chosen} Its {metric} is undefined on the {held_out}."
     if certificate.metric:
         score = shown(certificate, 1 - certificate.empirical_risk)
-        return f"{chosen} On {held_out} its {certificate.metric} was {score}."
+        return f"{chosen} On {held_out} its {metric} was {score}."
     return f"{chosen} {selected.observed(held_out, observed)}"
 
 
@@ -291,6 +296,8 @@ def _literal(text: str) -> str:
 
 def number(value: float, rounding: str, *, percent: bool, digits: int = 4) -> str:
     """Return `value` to `digits` digits, or as a percentage with at least two decimals."""
+    if math.isinf(value):
+        return "infinity" if value > 0 else "minus infinity"
     exact = Decimal(repr(float(value) + 0.0))
     if not percent:
         return _plain(Context(prec=digits, rounding=rounding).plus(exact))

@@ -77,9 +77,7 @@ class _Statement(Struct):
     best_name: str
     best_index: int
     n_candidates: int
-    bounds: dict[str, float]
     versions: dict[str, str]
-    risk_upper_bound: float
     risk_lower_bound: float
     empirical_risk: float
     effective_candidates: float
@@ -111,6 +109,8 @@ class _Evidence1(_Selection):
 class Format1(_Statement):
     """The first format, which names no versions because everything had one."""
 
+    risk_upper_bound: float
+    bounds: dict[str, float]
     evidence: _Evidence1
 
 
@@ -126,6 +126,9 @@ class Evidence2(_Selection):
 class Format2(_Statement):
     """Adds the construction behind each bound, and phrases that narrow the claim."""
 
+    # An infinite bound is null.
+    risk_upper_bound: float | None
+    bounds: dict[str, float | None]
     scope: tuple[str, ...]
     constructions: dict[str, str]
     evidence: Evidence2

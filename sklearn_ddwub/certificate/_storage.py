@@ -41,6 +41,8 @@ def dump(certificate: Certificate) -> str:
         "claim": certificate.claim,
         "method": certificate.method,
         **{name: getattr(certificate, name) for name in Format2.__struct_fields__},
+        "risk_upper_bound": _or_null(certificate.risk_upper_bound),
+        "bounds": {name: _or_null(value) for name, value in certificate.compared},
         "versions": dict(certificate.versions),
         "constructions": dict(certificate.constructions),
     }
@@ -104,6 +106,8 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
     content = structs.asdict(stored)
     content |= {
         "evidence": Evidence(**parts),
+        "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
+        "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},
         "versions": tuple(stored.versions.items()),
         "constructions": tuple(stored.constructions.items()),
     }
@@ -135,6 +139,15 @@ def _read_measurement(stored: dict[str, Any], blobs: _Blobs) -> Measurement:
 @cache
 def _bytes_of(cls: Any) -> list[str]:
     return [field.name for field in fields(cls) if field.type is bytes]
+
+
+def _or_null(bound: float) -> float | None:
+    """JSON has no infinity, which is the trivial bound on a median error or on 1 - R²."""
+    return None if bound == math.inf else bound
+
+
+def _or_infinity(bound: float | None) -> float:
+    return math.inf if bound is None else bound
 
 
 def _finite(text: str) -> float:

@@ -23,6 +23,7 @@ class Criterion(ABC):
     # Whether the risk is a rate, and so reads best as a percentage.
     is_rate: ClassVar[bool] = False
     compares_labels: ClassVar[bool] = False
+    compares_numbers: ClassVar[bool] = False
     # A capped loss selects like the score that it caps, but its bound is not about that score.
     is_capped: ClassVar[bool] = False
 
@@ -39,6 +40,14 @@ class Criterion(ABC):
     def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
         """Fill in what is left to the training rows, and return any notes on that."""
         return self, ()
+
+    def _row_loss(self) -> "Loss | None":
+        """Return a loss whose mean puts models in the same order, if there is one."""
+        return None
+
+    def _lowered(self, largest_error: float) -> Self:
+        """Lower a default cap, given the leading candidate's largest out-of-fold error."""
+        return self
 
     def _is_like(self, other: "Criterion") -> bool:
         """Return whether this is a scorer's criterion, but for a cap and the choice of limit."""
@@ -79,7 +88,7 @@ class Loss(Criterion):
     >>> from sklearn_ddwub.losses import AbsoluteError
     >>> loss = AbsoluteError(cap=2)
     >>> loss.name, loss.loss_range
-    ('mean capped absolute error (cap 2)', (0.0, 2.0))
+    ('mean capped absolute error (errors capped at 2)', (0.0, 2.0))
     """
 
     kind: ClassVar[Kind] = "means"
@@ -113,6 +122,13 @@ class Loss(Criterion):
     def _values(self, truth: Array, response: Any, classes: Any) -> Array:
         """Return a loss per row, or per row and output; booleans for a 0/1 loss."""
 
+    def _row_loss(self) -> "Loss":
+        return self
+
+    def _largest_error(self, truth: Array, response: Any) -> float:
+        """Return the largest uncapped error, where that can lower a default cap."""
+        return math.inf
+
     def _risk_of_mean(self, mean: float) -> float:
         return mean
 
@@ -141,8 +157,7 @@ class CappedLoss(Loss):
 
     def __post_init__(self) -> None:
         check_limit(self.limit)
-        if self.cap is not None and not (isinstance(self.cap, Real) and 0 < self.cap < math.inf):
-            raise ValueError(f"cap must be a positive, finite number; got {self.cap!r}.")
+        check_cap(self.cap)
 
     @property
     def loss_range(self) -> tuple[float, float]:
@@ -167,11 +182,7 @@ class CappedLoss(Loss):
         return type(self) is type(other)
 
     def _remarks(self, truth: Array, measurement: MeanLoss) -> tuple[str, ...]:
-        share = f"{100 * measurement.share_at_high:.3g}%"
-        return (
-            f"{share} of the held-out rows reached the cap; the bound says nothing of how far "
-            "beyond it a loss can go.",
-        )
+        return (reached_the_cap(measurement.share_at_high, len(truth)),)
 
 
 @dataclass(frozen=True)
@@ -239,6 +250,20 @@ def check_limit(limit: str) -> None:
     """Refuse a one-model limit that is not known."""
     if limit not in LIMITS:
         raise ValueError(f"limit must be one of {list(LIMITS)}; got {limit!r}.")
+
+
+def check_cap(cap: Any) -> None:
+    """Refuse a cap that is given but cannot be one."""
+    if cap is not None and not (isinstance(cap, Real) and 0 < float(cap) < math.inf):
+        raise ValueError(f"cap must be a positive, finite number; got {cap!r}.")
+
+
+def reached_the_cap(share: float, n_rows: int) -> str:
+    """Return the remark that goes with every capped claim."""
+    return (
+        f"{round(share * n_rows):,} of the {n_rows:,} held-out rows ({100 * share:.3g}%) reached "
+        "the cap; the bound says nothing of how far beyond it a loss can go."
+    )
 
 
 def check_range(loss_range: Any) -> tuple[float, float]:

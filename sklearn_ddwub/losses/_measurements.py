@@ -15,6 +15,7 @@ from msgspec import Meta
 
 from .. import bounds
 from ._arrays import Array
+from ._errors import are_errors_of
 
 # What is known of a loss, which decides the bounds that apply: a 0/1 loss known row by row or by
 # its count alone, a mean of bounded losses, or anything else.
@@ -44,6 +45,10 @@ class Measurement(ABC):
     kinds: ClassVar[tuple[Kind, ...]] = ("scores",)
     # Whether the risk is the square root of a mean.
     root: bool = False
+    # Whether it is a mean of squared errors, whose root is in the target's units.
+    squared: bool = False
+    # A regressor's uncapped absolute errors, from `pack_errors`.
+    errors: bytes = b""
 
     def __init_subclass__(cls, *, tag: str, version: int) -> None:
         cls.stored_as = (tag, version)
@@ -120,6 +125,7 @@ class ErrorCount(Measurement, tag="error-count", version=1):
     total: Count
     n_samples: Count
     rows: bytes = field(default=b"", repr=False)
+    errors: bytes = field(default=b"", repr=False)
 
     kinds: ClassVar[tuple[Kind, ...]] = ("rows", "counts")
     # The limit that depends on the total alone.
@@ -155,18 +161,19 @@ class ErrorCount(Measurement, tag="error-count", version=1):
     def observed(self, rows: str, risk: str) -> str:
         return f"It was wrong on {self.total:,} of {rows} ({risk})."
 
-    def as_rival(self) -> Self:
+    def as_winner(self) -> Self:
         # A certificate keeps all the candidates' rows in one table.
         return replace(self, rows=b"") if self.rows else self
 
-    as_winner = as_rival
+    def as_rival(self) -> Self:
+        return replace(self, rows=b"", errors=b"") if self.rows or self.errors else self
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         # A recall is measured on the positive rows alone.
         return self.n_samples == n_samples if is_row_mean else self.n_samples <= n_samples
 
     def is_consistent(self) -> bool:
-        return self.total <= self.n_samples
+        return self.total <= self.n_samples and are_errors_of(self.errors, self.n_samples)
 
 
 @dataclass(frozen=True)
@@ -185,6 +192,8 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
     root: bool = False
     share_at_high: Share = 0.0
     histogram: bytes = field(default=b"", repr=False)
+    squared: bool = False
+    errors: bytes = field(default=b"", repr=False)
 
     kinds: ClassVar[tuple[Kind, ...]] = ("means",)
 
@@ -239,7 +248,7 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
         return replace(unit, low=self.low, high=self.high, root=self.root)
 
     def as_rival(self) -> Self:
-        return replace(self, limit="kl", histogram=b"") if self.histogram else self
+        return replace(self, limit=self.total_limit, histogram=b"", errors=b"")
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         return self.n_samples == n_samples
@@ -254,7 +263,8 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
             self.limit in LIMITS
             and 0 <= self.total <= self.n_samples
             and 0 < self.high - self.low < math.inf
-            and (self.low >= 0 or not self.root)
+            and (self.low >= 0 or not (self.root or self.squared))
+            and are_errors_of(self.errors, self.n_samples)
             and (has_losses or self.limit != "gaffke")
         )
 

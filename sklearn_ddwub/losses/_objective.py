@@ -1,15 +1,17 @@
 """Decide, before the held-out rows are seen, which risk a search certifies."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from ._arrays import Array, KnownTargets
-from ._base import Criterion, Loss
+from ._base import Criterion, CustomLoss, Loss
 from ._classification import ZeroOneLoss
+from ._errors import absolute_errors, pack_errors, predicts_targets
 from ._measurements import Kind, Measurement
 from ._regression import SquaredError
+from ._regression_scores import CappedR2
 from ._scorers import Score, recognise, scorer_name
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
@@ -31,6 +33,10 @@ class Objective:
         The selecting score, if exactly that is certified.
     notes : tuple of str
         What the user should know of how the criterion was chosen.
+    keeps_errors : bool
+        Whether a measurement holds the uncapped errors too, for limits on their quantiles.
+    has_default_cap : bool
+        Whether the cap was left to the training rows, so that cross-validation may lower it.
     """
 
     criterion: Criterion
@@ -38,6 +44,8 @@ class Objective:
     other_score: str | None = None
     score: Score | None = None
     notes: tuple[str, ...] = ()
+    keeps_errors: bool = False
+    has_default_cap: bool = False
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -74,9 +82,27 @@ class Objective:
         """Reduce one model's response to what the bounds need."""
         if self.grouped != (groups is not None):
             raise ValueError("groups must be given exactly when the unit is a group.")
-        if groups is None:
-            return self.criterion._measure(truth, response, classes)
-        return self._loss._measure(truth, response, classes, groups)
+        if groups is not None:
+            return self._loss._measure(truth, response, classes, groups)
+        measurement: Any = self.criterion._measure(truth, response, classes)
+        if self.keeps_errors and not measurement.errors and predicts_targets(truth, response):
+            return replace(measurement, errors=pack_errors(absolute_errors(truth, response)))
+        return measurement
+
+    def as_row_mean(self) -> Self | None:
+        """Return a mean of per-row losses that puts models in the same order, if there is one."""
+        loss = self.criterion._row_loss()
+        return replace(self, criterion=loss) if loss else None
+
+    def largest_error(self, truth: Array, response: Any) -> float:
+        """Return what `with_lowered_cap` needs of a candidate's predictions on a fold."""
+        return self._loss._largest_error(truth, response)
+
+    def with_lowered_cap(self, largest_error: float) -> Self:
+        """Lower a default cap, given the leading candidate's largest out-of-fold error."""
+        if not self.has_default_cap:
+            return self
+        return replace(self, criterion=self.criterion._lowered(largest_error))
 
     def risk_of_mean(self, mean: float) -> float:
         """Return the risk that a mean of `row_losses` stands for."""
@@ -128,10 +154,15 @@ def choose_objective(
 
     None means that there is no bounded loss.
     """
-    if loss is not None and not isinstance(loss, Loss):
+    if loss is not None and not isinstance(loss, Loss | CappedR2):
         raise TypeError(
             "loss must be an object from sklearn_ddwub.losses, such as ZeroOneLoss() or "
             f"SquaredError(cap=100), or CustomLoss(function, (low, high)); got {loss!r}."
+        )
+    if grouped and isinstance(loss, CappedR2):
+        raise ValueError(
+            "With `groups` only a mean over the rows is certified, which R² is not. Pass "
+            "loss=SquaredError(), or leave `loss` out."
         )
     known = KnownTargets(y_train, classes)
     score = _selecting_score(scorer, task, known, grouped)
@@ -144,8 +175,18 @@ def choose_objective(
     other_score = None if is_measured or scorer is None else scorer_name(scorer)
     # A cap, or a mean over groups, still selects like the score but bounds something else.
     is_exact = is_measured and not grouped and not criterion.is_capped
-    criterion, notes = criterion._completed(known)
-    return Objective(criterion, grouped, other_score, score if is_exact else None, notes)
+    is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss)
+    completed, notes = criterion._completed(known)
+    return Objective(
+        completed,
+        grouped,
+        other_score,
+        score if is_exact else None,
+        notes,
+        keeps_errors=criterion.compares_numbers
+        or (is_numeric_loss and criterion.response_methods == ("predict",)),
+        has_default_cap=getattr(criterion, "cap", 0) is None,
+    )
 
 
 def _selecting_score(

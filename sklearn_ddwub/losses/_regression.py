@@ -8,22 +8,45 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ._arrays import Array, KnownTargets, as_numbers, same_shape
+from ._arrays import Array, KnownTargets
 from ._base import CappedLoss, Loss
+from ._errors import absolute_errors, finite_targets
 from ._measurements import Kind, Measurement
+
+# The cap's headroom over the largest out-of-fold error.
+_HEADROOM = 1.5
+# Errors below this share of the cap are rounding, and say nothing of the size of a real one.
+_ROUNDING = 1e-6
+
+
+def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]:
+    """Return the largest distance of a training target from their mean, and any note on it."""
+    if np.ptp(targets, axis=0).any():
+        return float(abs(targets - targets.mean(axis=0)).max()), ()
+    note = (
+        "The training targets are constant and suggest no cap, so it is 1. Choose your own "
+        f"with loss={loss_name}(cap=...)."
+    )
+    return 1.0, (note,)
+
+
+def lowered_cap(cap: float, largest_error: float) -> float:
+    """Return a default cap, given the leading candidate's largest out-of-fold error."""
+    return min(cap, _HEADROOM * largest_error) if largest_error > _ROUNDING * cap else cap
 
 
 class _ResidualLoss(Loss):
+    compares_numbers: ClassVar[bool] = True
+
     def _prepare(self, y_true: Any) -> Array:
-        truth = as_numbers(y_true, "y")
-        if np.isinf(truth).any():
-            raise ValueError("y has infinite values. An error cannot be computed for such rows.")
-        return truth
+        return finite_targets(y_true)
+
+    def _distances(self, truth: Array, response: Any) -> Array:
+        return absolute_errors(truth, response)
 
     def _values(self, truth: Array, response: Any, classes: Any) -> Array:
-        predictions = same_shape(as_numbers(response, "the prediction"), truth)
         with np.errstate(over="ignore"):
-            return self._of_distances(abs(predictions - truth))
+            return self._of_distances(self._distances(truth, response))
 
     @abstractmethod
     def _of_distances(self, distances: Array) -> Array: ...
@@ -37,20 +60,31 @@ class CappedError(_ResidualLoss, CappedLoss):
     _: KW_ONLY
     limit: str = "gaffke"
 
-    _power: ClassVar[int]
+    _power: ClassVar[int] = 1
+
+    @property
+    def _cap_text(self) -> str:
+        return super()._cap_text if self.cap is None else f"errors capped at {self._error_cap:.7g}"
+
+    @property
+    def _error_cap(self) -> float:
+        """The cap as a distance, which for a squared error is its root."""
+        return self.loss_range[1] ** (1 / self._power)
 
     def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
         if self.cap is not None:
             return self, ()
         if known.y_train is None:
             raise ValueError(self._missing_cap)
-        if cap := float(np.ptp(self._prepare(known.y_train), axis=0).max() ** self._power):
-            return replace(self, cap=cap), ()
-        note = (
-            "The training targets are constant and suggest no cap, so it is 1. Choose your own "
-            f"with loss={type(self).__name__}(cap=...)."
-        )
-        return replace(self, cap=1.0), (note,)
+        cap, notes = default_cap(self._prepare(known.y_train), type(self).__name__)
+        return replace(self, cap=cap**self._power), notes
+
+    def _largest_error(self, truth: Array, response: Any) -> float:
+        return float(self._distances(truth, response).max())
+
+    def _lowered(self, largest_error: float) -> Self:
+        cap = lowered_cap(self._error_cap, largest_error)
+        return replace(self, cap=cap**self._power) if cap < self._error_cap else self
 
     def _of_distances(self, distances: Array) -> Array:
         return np.minimum(distances**self._power, self.loss_range[1])
@@ -63,8 +97,9 @@ class AbsoluteError(CappedError):
     Parameters
     ----------
     cap : float, optional
-        The largest loss of a row. By default the selector takes the range of the training targets
-        (the widest, for several outputs).
+        The largest loss of a row. By default the selector takes the largest distance of a training
+        target from their mean. With several splits it lowers that to 1.5 times the leading
+        candidate's largest out-of-fold error, if that is less.
     limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
         The one-model limit.
 
@@ -74,8 +109,6 @@ class AbsoluteError(CappedError):
     >>> print(AbsoluteError(cap=5).per_row([0, 0], [2, 9]))
     [2. 5.]
     """
-
-    _power: ClassVar[int] = 1
 
     @property
     def name(self) -> str:
@@ -95,8 +128,8 @@ class SquaredError(CappedError):
     Parameters
     ----------
     cap : float, optional
-        The largest squared error of a row. By default the selector takes the square of the
-        training targets' range (the widest, for several outputs).
+        The largest squared error of a row, so 25 caps the errors at 5. By default the square of
+        :class:`AbsoluteError`'s cap.
     root : bool, default=False
         Certify the square root of the mean, which is in the targets' units.
     limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
@@ -123,13 +156,60 @@ class SquaredError(CappedError):
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
     ) -> Measurement:
         measurement: Any = super()._measure(truth, response, classes, groups)
-        return replace(measurement, root=self.root)
+        return replace(measurement, root=self.root, squared=not self.root)
 
     def _risk_of_mean(self, mean: float) -> float:
         return math.sqrt(mean) if self.root else mean
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         return np.average(truth, axis=0, weights=weights), None
+
+
+@dataclass(frozen=True)
+class PercentageError(CappedError):
+    """The absolute error as a share of the target's size, capped. Its mean is the capped MAPE.
+
+    Several outputs are capped one by one, then averaged. At a target of 0, any error beyond
+    rounding reaches the cap.
+
+    Parameters
+    ----------
+    cap : float, optional
+        The largest loss of a row. By default 1, an error of 100%. With several splits the selector
+        lowers that default as for :class:`AbsoluteError`.
+    limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
+        The one-model limit.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub.losses import PercentageError
+    >>> print(PercentageError(cap=0.5).per_row([10, 10], [12, 30]))
+    [0.2 0.5]
+    """
+
+    is_rate: ClassVar[bool] = True
+
+    @property
+    def name(self) -> str:
+        """What the certificate calls this risk."""
+        return f"mean capped absolute percentage error (errors capped at {100 * self._cap:.7g}%)"
+
+    @property
+    def loss_range(self) -> tuple[float, float]:
+        """The least and the largest loss of a row."""
+        return (0.0, self._cap)
+
+    @property
+    def _cap(self) -> float:
+        return float(self.cap or 1)
+
+    def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
+        return replace(self, cap=self._cap), ()
+
+    def _distances(self, truth: Array, response: Any) -> Array:
+        # The least denominator is scikit-learn's.
+        with np.errstate(over="ignore"):
+            return absolute_errors(truth, response) / np.maximum(abs(truth), np.finfo(float).eps)
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,17 @@ from ._base import Criterion
 from ._classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
 from ._diagnostic import SCORE_FUNCTIONS
 from ._metrics import BinaryRecall, MeanRatio, RocAuc
-from ._regression import AbsoluteError, SquaredError
+from ._regression import AbsoluteError, PercentageError, SquaredError
+from ._regression_scores import CappedR2, MedianError
 
 _PREDICT, _PROBA = ("predict",), ("predict_proba",)
+_ERRORS: dict[str, Criterion] = {
+    "mean_absolute_error": AbsoluteError(),
+    "mean_squared_error": SquaredError(),
+    "root_mean_squared_error": SquaredError(root=True),
+    "mean_absolute_percentage_error": PercentageError(),
+    "median_absolute_error": MedianError(),
+}
 _RATIOS = {
     "precision_score": "precision",
     "recall_score": "recall",
@@ -172,13 +180,19 @@ def _log_loss(call: ScorerCall, known: KnownTargets) -> Score | None:
 
 
 def _error(call: ScorerCall, known: KnownTargets) -> Score | None:
-    root = call.metric == "root_mean_squared_error"
-    # With several outputs scikit-learn averages their roots, which is not the root of a mean.
-    covered = call.methods == _PREDICT and not (root and known.n_outputs > 1)
+    name = str(call.metric)
+    # With several outputs scikit-learn averages their roots or medians, which is neither.
+    covered = call.methods == _PREDICT and (name.startswith("mean") or known.n_outputs == 1)
     if not covered or not call.has_only(multioutput="uniform_average"):
         return None
-    loss = AbsoluteError() if call.metric == "mean_absolute_error" else SquaredError(root=root)
-    return Score(f"negated {call.metric}", loss, offset=0.0)
+    return Score(f"negated {name}", _ERRORS[name], offset=0.0)
+
+
+def _r2(call: ScorerCall, known: KnownTargets) -> Score | None:
+    covered = call.methods == _PREDICT and known.n_outputs == 1
+    if not covered or not call.has_only("force_finite", multioutput="uniform_average"):
+        return None
+    return Score("R²", CappedR2())
 
 
 # Each metric's sign when it is used the right way up, and its reader.
@@ -191,9 +205,8 @@ _READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Score | None
     "roc_auc_score": (1, _roc_auc),
     "brier_score_loss": (-1, _brier),
     "log_loss": (-1, _log_loss),
-    "mean_absolute_error": (-1, _error),
-    "mean_squared_error": (-1, _error),
-    "root_mean_squared_error": (-1, _error),
+    **dict.fromkeys(_ERRORS, (-1, _error)),
+    "r2_score": (1, _r2),
 }
 
 

@@ -199,17 +199,17 @@ class BoundComparisonDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         certificate = self.certificate
-        observed = certificate.empirical_risk
+        observed, margins = certificate.empirical_risk, []
         for name, value in sorted(certificate.bounds.items(), key=lambda item: item[1]):
             chosen = name == certificate.bound
-            bar = ax.barh(
-                name, value - observed, left=observed, color=SELECTED if chosen else OTHER
-            )
+            # An infinite bound has its label but no bar.
+            margins.append(value - observed if value < np.inf else 0.0)
+            bar = ax.barh(name, margins[-1], left=observed, color=SELECTED if chosen else OTHER)
             label = shown(certificate, value, UP) + (f", {self._guarantee}" if chosen else "")
             ax.bar_label(bar, [label], padding=4, fontsize="small")
         ax.axvline(observed, color="0.3", linewidth=1)
         ax.use_sticky_edges = False
-        widest = max(certificate.bounds.values()) - observed
+        widest = max(margins)
         if widest > 0:
             ax.set_xlim(observed - 0.02 * widest, observed + 1.4 * widest)
         ax.invert_yaxis()

@@ -105,7 +105,10 @@ def test_the_two_likely_mistakes_show_at_a_glance():
         (lambda: certify(WRONG, random_state=None), "non-negative integer"),
         (lambda: certify_predictions(WRONG[:, 0], WRONG.T), "3 predictions for 300 rows"),
         (lambda: certify_predictions([0, 1], [0.2, 0.9]), "there are fractions"),
-        (lambda: certify_predictions([0, 1], [0, 1], scoring="r2"), "cannot be certified"),
+        (
+            lambda: certify_predictions([0, 1], [0, 1], scoring="explained_variance"),
+            "cannot be certified",
+        ),
         (lambda: certify_predictions([0, 1], [0, 7], scoring="f1_macro"), "7 is not a known"),
         (lambda: certify_predictions(["a"], [0.5], scoring="roc_auc"), "pass classes"),
         (lambda: certify_predictions([1], [1], scoring="neg_mean_squared_error"), r"\(cap="),
@@ -133,8 +136,8 @@ def test_constant_predictions_and_targets_give_finite_bounds():
 
 def test_the_share_of_rows_at_the_cap_is_reported():
     found = certify_predictions(np.zeros(8), np.arange(8), loss=SquaredError(cap=36))
-    assert "capped squared error (cap 36)" in found.claim
-    assert "25% of the held-out rows reached the cap" in str(found)
+    assert "capped squared error (errors capped at 6)" in found.claim
+    assert "2 of the 8 held-out rows (25%) reached the cap" in str(found)
     assert found.score_lower_bound is None
 
 

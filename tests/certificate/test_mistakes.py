@@ -63,7 +63,7 @@ def test_harmless_forms_give_the_plain_result():
         (Y, {"scoring": f1_score}, r"make_scorer\(f1_score\)"),
         (Y, {"scoring": lambda y_true, y_pred: 0}, "CustomLoss"),
         (Y, {"scoring": "neg_log_loss"}, r"LogLoss\(cap=\.\.\.\)"),
-        (Y, {"scoring": "r2"}, "cannot be certified. Pass one of"),
+        (Y, {"scoring": "explained_variance"}, "cannot be certified. Pass one of"),
         (Y, {"scoring": "f1", "loss": ZeroOneLoss()}, "not what `loss` measures"),
         (PREDICTED, {"scoring": "roc_auc"}, "several outputs"),
         (Y, {"scoring": "top_k_accuracy"}, "at least 3 classes, and got 2. If y_true lacks"),

@@ -151,7 +151,8 @@ def halved_accuracy(y_true, y_pred):
         ("binary", make_scorer(metrics.roc_auc_score, max_fpr=0.1, **PROBA)),
         ("binary", make_scorer(metrics.roc_auc_score)),
         ("binary", make_scorer(metrics.brier_score_loss, **PROBA)),
-        ("regression", "r2"),
+        ("outputs", "r2"),
+        ("outputs", "neg_median_absolute_error"),
         ("outputs", "neg_root_mean_squared_error"),
     ],
 )
@@ -200,8 +201,8 @@ def test_the_cap_comes_from_the_training_targets_or_the_user():
     def choose(y_train):
         return choose_objective(loss=None, scorer=None, task="regressor", y_train=y_train)
 
-    assert choose([1, 4]).criterion.cap == 9
-    assert choose([[1, 1000], [4, 1005]]).criterion.cap == 25
+    assert choose([1, 1, 7]).criterion.cap == 16
+    assert choose([[1, 1000], [4, 1010]]).criterion.cap == 25
     assert "constant" in choose([2, 2]).notes[0]
     with pytest.raises(ValueError, match=r"no training rows.*SquaredError\(cap=...\)"):
         choose(None)
