@@ -141,7 +141,8 @@ def _measure_on(objective: Objective, rows: Rows) -> Measure:
 
 
 def _rank(request: Request, metric: str | None, result: Result) -> float:
-    return request.rule.rank(result.index, result.measurement, result.score(metric), request.delta)
+    level = request.levels.deciding
+    return request.rule.rank(result.index, result.measurement, result.score(metric), level)
 
 
 def _evaluate_finalists(

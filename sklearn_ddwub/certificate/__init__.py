@@ -2,6 +2,7 @@
 
 from ._certificate import Certificate
 from ._certify import certify, certify_counts, certify_predictions
+from ._claims import Claim, Quantity
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
 from ._report import UP, as_plain, confidence, shown
 from ._rules import BestScore, LeastLoss, Preselected, Prior, Rule, choose_rule

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..bounds import check_delta
 from . import _report, _storage
+from ._claims import Claim
 from ._evidence import Evidence
 from ._methods import (
     LOWER,
@@ -84,6 +85,7 @@ class Certificate:
     empirical_risk: float
     effective_candidates: float
     compared: tuple[tuple[str, float], ...]
+    other_claims: tuple[Claim, ...] = ()
 
     # What was asked for.
     evidence: Evidence
@@ -190,7 +192,9 @@ class Certificate:
         0.064
         """
         delta = checked_delta(delta)
-        numbers = compute_numbers(self.evidence, self._methods, delta, self.bound)
+        numbers = compute_numbers(
+            self.evidence, self._methods, delta, self.bound, self.other_claims
+        )
         return replace(self, delta=delta, **numbers)
 
     def with_note(self, note: str) -> Self:
@@ -466,7 +470,8 @@ class Certificate:
     def _risks(self) -> dict[str, float]:
         names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
         compared = {f"bounds[{name!r}]": value for name, value in self.compared}
-        return {name: getattr(self, name) for name in names} | compared
+        claims = {f"claim {i}": claim.bound for i, claim in enumerate(self.other_claims, 1)}
+        return {name: getattr(self, name) for name in names} | compared | claims
 
 
 def checked_delta(delta: Any) -> float:

@@ -231,7 +231,7 @@ def _select(
     measured: Sequence[Measurement],
     rows: bytes | None = None,
 ) -> Selection:
-    winner = request.rule.winner(measured, request.delta)
+    winner = request.rule.winner(measured, request.levels.deciding)
     selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, rows=rows)
     return in_tie_order(request, selection)
 

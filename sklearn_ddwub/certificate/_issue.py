@@ -12,6 +12,7 @@ import numpy as np
 from ..bounds import check_seed, tie_order
 from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
+from ._claims import Claim, Levels, share_delta
 from ._evidence import Evidence, Setting, pack_rows, unpack_rows
 from ._methods import check_bound, choose_methods, compute_numbers
 from ._rules import RULES, Prior, Rule
@@ -26,6 +27,16 @@ class Request:
     delta: float
     bound: str
     seed: int
+    # Whether there will be claims beside the deciding one.
+    has_requirements: bool = False
+    has_others: bool = False
+
+    @property
+    def levels(self) -> Levels:
+        """The parts of delta. A rule ranks at the deciding claim's."""
+        return share_delta(
+            self.delta, has_requirements=self.has_requirements, has_others=self.has_others
+        )
 
     @classmethod
     def checked(
@@ -113,12 +124,17 @@ def in_tie_order(request: Request, selection: Selection) -> Selection:
     order = [given[j] for j in by_name[shuffle]]
     best = selection.best_index
     if rule.needs_measurement:
-        best = order[rule.winner([selection.measurements[j] for j in order], request.delta)]
+        measurements = [selection.measurements[j] for j in order]
+        best = order[rule.winner(measurements, request.levels.deciding)]
     return replace(selection, best_index=best, order=order, rows=pack_rows(wrong.take(shuffle, 1)))
 
 
 def issue(
-    request: Request, sample: HoldoutSample, selection: Selection, caveats: Caveats | None = None
+    request: Request,
+    sample: HoldoutSample,
+    selection: Selection,
+    caveats: Caveats | None = None,
+    other_claims: Sequence[Claim] = (),
 ) -> Certificate:
     """Certify the candidate that the request's rule selected."""
     objective, truth, groups = request.objective, sample.truth, sample.groups
@@ -131,6 +147,7 @@ def issue(
         request,
         objective.kind,
         selection,
+        other_claims=other_claims,
         loss=objective.criterion.name,
         metric=objective.metric(truth),
         is_rate=objective.criterion.is_rate,
@@ -154,6 +171,7 @@ def issue_described(
     kind: Kind,
     selection: Selection,
     *,
+    other_claims: Sequence[Claim] = (),
     grouped: bool = False,
     assumptions: tuple[str, ...] = (),
     remarks: tuple[str, ...] = (),
@@ -180,7 +198,7 @@ def issue_described(
         )
     units = "groups" if grouped else "rows"
     return Certificate(
-        **compute_numbers(evidence, methods, request.delta, request.bound),
+        **compute_numbers(evidence, methods, request.delta, request.bound, other_claims),
         evidence=evidence,
         delta=request.delta,
         bound=request.bound,

@@ -6,7 +6,7 @@ out to be unknown widens a bound; it does not switch it.
 
 import math
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 
 from .. import bounds
 from ..losses import error_quantile_upper
+from ._claims import Claim, levels_of, with_bounds
 from ._evidence import Evidence, Setting
 from ._rules import LeastLoss, Prior
 
@@ -236,10 +237,19 @@ def check_bound(bound: Any, setting: Setting | None) -> None:
 
 
 def compute_numbers(
-    evidence: Evidence, methods: dict[str, Method], delta: float, bound: str
+    evidence: Evidence,
+    methods: dict[str, Method],
+    delta: float,
+    bound: str,
+    other_claims: Sequence[Claim],
 ) -> dict[str, Any]:
     """Return the fields of a certificate that follow from its evidence."""
-    found = {method: method.compute(evidence, delta) for method in set(methods.values())}
+    level = levels_of(other_claims, delta).deciding
+    # The lower bound is no claim, but a statement of its own.
+    found = {
+        method: method.compute(evidence, delta if LOWER in method.serves else level)
+        for method in set(methods.values())
+    }
     values = {name: float(found[method].value) for name, method in methods.items()}
     return {
         "risk_upper_bound": values[bound],
@@ -247,6 +257,7 @@ def compute_numbers(
         "empirical_risk": float(evidence.selected.risk),
         "effective_candidates": float(found[methods[bound]].effective_candidates),
         "compared": tuple(values.items()),
+        "other_claims": with_bounds(other_claims, delta, evidence.share),
     }
 
 

@@ -123,14 +123,37 @@ class Evidence2(_Selection):
     measurements: list[dict[str, Any]]
 
 
+class Quantity2(Struct):
+    name: str
+    offset: float | None
+    is_rate: bool
+
+
+class Claim2(Struct):
+    """A claim beside the deciding one. `worst` and `bound` are null where they are infinite."""
+
+    quantity: Quantity2
+    column: str | None
+    value: str | None
+    versus: str | None
+    required: float | None
+    bound: float | None
+    n_samples: Count
+    has_level: bool
+    worst: float | None
+    construction: str
+    measurements: list[dict[str, Any]]
+
+
 class Format2(_Statement):
-    """Adds the construction behind each bound, and phrases that narrow the claim."""
+    """Adds further claims, the construction behind each bound, and phrases that narrow a claim."""
 
     # An infinite bound is null.
     risk_upper_bound: float | None
     bounds: dict[str, float | None]
     scope: tuple[str, ...]
     constructions: dict[str, str]
+    other_claims: list[Claim2]
     evidence: Evidence2
 
 
@@ -139,6 +162,7 @@ def upgrade(old: Format1) -> dict[str, Any]:
     if old.score_offset != (0 if (old.score or "").startswith("negated ") else 1):
         raise ValueError("score_offset does not agree with the score.")
     new = to_builtins(old) | {"scope": [], "constructions": _constructions_of(old.evidence)}
+    new["other_claims"] = []
     for measurement in new["evidence"]["measurements"]:
         measurement["version"] = 1
         if old.metric == "balanced accuracy":

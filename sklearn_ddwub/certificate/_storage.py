@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,9 +15,10 @@ from msgspec import convert, structs
 
 from ..bounds import ReplayDesign
 from ..losses import Measurement
+from ._claims import Claim, Quantity
 from ._evidence import Evidence
 from ._rules import RULES
-from ._schemas import Evidence2, Format1, Format2, upgrade
+from ._schemas import Claim2, Evidence2, Format1, Format2, upgrade
 
 if TYPE_CHECKING:
     from ._certificate import Certificate
@@ -45,6 +46,7 @@ def dump(certificate: Certificate) -> str:
         "bounds": {name: _or_null(value) for name, value in certificate.compared},
         "versions": dict(certificate.versions),
         "constructions": dict(certificate.constructions),
+        "other_claims": [_write_claim(claim, blobs) for claim in certificate.other_claims],
     }
     document["evidence"] = {
         name: getattr(evidence, name) for name in Evidence2.__struct_fields__
@@ -106,6 +108,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
     content = structs.asdict(stored)
     content |= {
         "evidence": Evidence(**parts),
+        "other_claims": tuple(_read_claim(claim, blobs) for claim in stored.other_claims),
         "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
         "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},
         "versions": tuple(stored.versions.items()),
@@ -117,6 +120,28 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
         if value != getattr(certificate, name):
             raise ValueError(f"{name} does not agree with the evidence")
     return certificate
+
+
+def _write_claim(claim: Claim, blobs: _Blobs) -> dict[str, Any]:
+    return {name: getattr(claim, name) for name in Claim2.__struct_fields__} | {
+        "quantity": asdict(claim.quantity),
+        "bound": None if math.isinf(claim.bound) else claim.bound,
+        "worst": None if math.isinf(claim.worst) else claim.worst,
+        "measurements": [_write_measurement(each, blobs) for each in claim.measurements],
+    }
+
+
+def _read_claim(stored: Claim2, blobs: _Blobs) -> Claim:
+    content = structs.asdict(stored)
+    content |= {
+        "quantity": Quantity(**structs.asdict(stored.quantity)),
+        "worst": math.inf if stored.worst is None else stored.worst,
+        "measurements": tuple(_read_measurement(each, blobs) for each in stored.measurements),
+    }
+    claim = Claim(**content)
+    if stored.bound is None:
+        return replace(claim, bound=-math.inf if claim.is_floor else math.inf)
+    return claim
 
 
 def _write_measurement(measurement: Measurement, blobs: _Blobs) -> dict[str, Any]:
