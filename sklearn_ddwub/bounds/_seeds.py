@@ -26,7 +26,8 @@ def sample_seed(random_state: int, *integer_arrays: ArrayLike) -> int:
     *integer_arrays : array-like of int or bool
         The sample, row by row, such as class codes and the ranks of scores. Only shapes and
         values count, not dtypes or memory layout. Floats are refused, since their last digits
-        differ between machines.
+        differ between machines. Counts or sorted rows can repeat from one sample to the next, and
+        the seed with them: for those, draw `random_state` at random.
 
     Returns
     -------

@@ -266,6 +266,20 @@ def test_chords_match_their_definition_and_lie_below_the_random_tables(name, tab
     assert found < drawn
 
 
+@pytest.mark.parametrize("table", [*TABLES, 10**4 * BINARY, 10**4 * THREE])
+@pytest.mark.parametrize("name", AGREEMENT)
+def test_few_random_tables_fall_below_the_chords_limit(name, table, monkeypatch):
+    """The step on which the chords' proof rests, at sizes that enumeration cannot reach."""
+    limit, score, intervals = AGREEMENT[name]
+    monkeypatch.setattr(_agreement, "_MAX_WORK", 0)
+    rng = np.random.default_rng(0)
+    cells, spare = rng.gamma(table, size=(6000, *table.shape)), rng.exponential(size=6000)
+    worst = score_oracles.worst_scores(score, intervals(table, 0.015), cells, spare)
+    assert np.mean(worst < limit(table, 0.3, seed=0)) <= 0.285
+    if table.sum() > 10**5:
+        assert np.mean(worst < limit(table, 0.4, seed=0)) > 0.285
+
+
 def test_gamma_variables_have_their_distribution():
     shapes = np.array([1.0, 2, 3, 1, 40, 10**7])
     draws = _draws.gammas(_draws.open_stream(0), shapes, 50_000)

@@ -9,7 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from sklearn_ddwub.bounds import ReplayDesign, ddwub_replay, sample_seed, tie_order, ub
+from sklearn_ddwub.bounds import (
+    ReplayDesign,
+    ddwub_replay,
+    macro_fbeta_lower,
+    sample_seed,
+    tie_order,
+    ub,
+)
 
 QUICK = ReplayDesign(n_replays=30)
 
@@ -84,6 +91,21 @@ def test_one_random_state_gives_a_uniform_order_over_samples_even_among_twins():
     counts = np.unique(orders, axis=0, return_counts=True)[1]
     assert len(counts) == 6
     assert stats.chisquare(counts).pvalue > 0.01
+
+
+def test_on_sorted_rows_the_promise_holds_only_on_average_over_random_state():
+    """The figures in docs/theory/replay.md, for a model that always predicts the first class."""
+    n, shares = 100, np.linspace(0.01, 0.99, 981)[:, None]
+
+    def limit(k, random_state):
+        seed = sample_seed(random_state, np.arange(n) >= k, np.zeros(n, dtype=int))
+        return macro_fbeta_lower([[k, 0], [n - k, 0]], 0.05, seed=seed)
+
+    limits = np.array([[limit(k, state) for k in range(n + 1)] for state in range(10)])
+    misses = limits[:, None] > shares / (1 + shares)
+    rates = (stats.binom.pmf(range(n + 1), n, shares) * misses).sum(axis=-1)
+    assert rates[0].max() == pytest.approx(0.109, abs=5e-4)
+    assert rates.mean(axis=0).max() == pytest.approx(0.033, abs=5e-4)
 
 
 def test_the_order_is_frozen_for_stored_certificates():
