@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from .hashes import Hashes, with_targets
+from .hashes import Hashes, column_weights, with_targets
 from .tables import Floats, Indices, Mask, Table, spread
 
 _ALL_ROWS_UP_TO = 20_000
@@ -23,6 +23,7 @@ _ROWS_TO_COMPARE = 2_000
 _ROWS_TO_ISOLATE = 15
 _REPEATS_TO_JUDGE = 200
 _MOST_COLUMNS = 256
+_SCREENED_COLUMNS = 3
 _USUAL_VALUE = 0.8
 _NOTABLE_SHARE = 0.05
 _FALSE_ALARM = 1e-6
@@ -41,9 +42,9 @@ class Repeats:
     def find(cls, X: Table, y: Table) -> "Repeats | None":
         """Give None if no rows have the same features."""
         rows = _sample(len(X))
-        features = X.row_hashes(rows)
-        ordered = np.sort(features)
-        if not (ordered[1:] == ordered[:-1]).any():
+        if rows is not None and _few_columns_tell_apart(X, rows):
+            return None
+        if not _has_repeats(features := X.row_hashes(rows)):
             return None
         hashes = with_targets(features, y.row_hashes(rows))
         return cls(np.arange(len(X)) if rows is None else rows, features, hashes)
@@ -97,16 +98,31 @@ def were_seen(held_out: Hashes, seen: Hashes) -> bool:
 
 
 def _sample(n_rows: int) -> Indices | None:
-    """Draw enough rows to meet both halves of a pair, if there are √n / 4 pairs.
+    """Draw enough rows to meet both halves of a pair, 19 times in 20, if there are √n / 3 pairs.
 
-    Fewer copies than that move an error rate by under a fifth of its standard error.
+    With a quarter held out, so few move an error rate of up to a half by at most a quarter of its
+    standard error.
     """
-    share = max(_ALL_ROWS_UP_TO / n_rows, 4 * n_rows**-0.25)
+    share = max(_ALL_ROWS_UP_TO / n_rows, 3 * n_rows**-0.25)
     if share >= 1:
         return None
     gaps = np.random.default_rng(0).standard_exponential(int(share * n_rows * 1.05))
     rows = np.cumsum((gaps / -np.log1p(-share)).astype(np.intp) + 1) - 1
     return rows[: np.searchsorted(rows, n_rows)]
+
+
+def _few_columns_tell_apart(X: Table, rows: Indices) -> bool:
+    """Try a few columns of a wide table first, and those on a few rows."""
+    if X.shape[1] <= 2 * _SCREENED_COLUMNS:
+        return False
+    columns = X.fullest_columns(rows[:1000], _SCREENED_COLUMNS)
+    parts = (X.cell_hashes(part, columns) for part in (rows[:1000], rows))
+    return not any(_has_repeats(cells @ column_weights(columns)) for cells in parts)
+
+
+def _has_repeats(hashes: Hashes) -> bool:
+    ordered = np.sort(hashes)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _too_particular(

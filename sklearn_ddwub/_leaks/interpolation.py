@@ -9,13 +9,17 @@ A sampler rounds what it writes into a column of integers. If only such columns 
 whether a probe can be a rounded point between two of its nearest neighbours.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .tables import Floats, Indices, Mask, Table, spread
 
 _PROBES = 40
 _SAMPLE = 256
+_SURVEYED = 30_011
 _NEIGHBOURS = 20
 _PAIRS = 4
 _MOST_CLASSES = 32
@@ -24,25 +28,33 @@ _ROWS_IN_ALL_CLASSES = 6_000  # a position must fit in 13 bits
 _FEWEST_ROWS = 12
 _FEWEST_LINES = 3
 _FEWEST_ROUNDED_LINES = 5
+_FEWEST_IN_A_PLANE = 8
 _DENOMINATORS = np.arange(2, 65)
 _VIEWS = np.random.default_rng(0).normal(size=(_MOST_COLUMNS, 3))
 
 
 def has_interpolated_rows(X: Table, labels: Indices, suspects: Mask | None) -> bool:
     """Tell whether rows, among the suspects if there are any, are in line with two others."""
-    sizes = np.bincount(labels)
+    surveyed = spread(len(labels), _SURVEYED)
+    found = labels[surveyed]
+    sizes = np.bincount(found)
     classes = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES]
-    classes = classes[sizes[classes] >= _FEWEST_ROWS]
+    classes = classes[sizes[classes] >= _FEWEST_ROWS].tolist()
     most = max(500, _ROWS_IN_ALL_CLASSES // max(1, len(classes)))
-    return any(_class_has_lines(X, labels == label, suspects, most) for label in classes)
+    return any(
+        _class_has_lines(X, labels == label, surveyed[found == label], suspects, most)
+        for label in classes
+    )
 
 
-def _class_has_lines(X: Table, is_member: Mask, suspects: Mask | None, most: int) -> bool:
-    rows = np.flatnonzero(is_member)
-    columns, steps = _columns_to_compare(X, rows[spread(len(rows), _SAMPLE)])
+def _class_has_lines(
+    X: Table, is_member: Mask, examples: Indices, suspects: Mask | None, most: int
+) -> bool:
+    examples = examples[spread(len(examples), _SAMPLE)]
+    columns, steps = _columns_to_compare(X, examples)
     if len(columns) == 0:
         return False
-    rows = _neighbourhood(X, rows, columns, most)
+    rows = _neighbourhood(X, is_member, examples, columns, most)
     points = X.numbers(rows, columns)
     keep = _distinct_and_finite(points)
     rows, points = rows[keep], points[keep]
@@ -50,7 +62,8 @@ def _class_has_lines(X: Table, is_member: Mask, suspects: Mask | None, most: int
     if len(rows) < _FEWEST_ROWS or len(probes) == 0:
         return False
 
-    count, fewest = _count_exact_lines, _FEWEST_LINES
+    # Two columns with a few digits each put some rows exactly in line by chance.
+    count, fewest = _count_exact_lines, _FEWEST_LINES if len(columns) > 2 else _FEWEST_IN_A_PLANE
     if steps.any():
         count, fewest = _count_rounded_lines, _FEWEST_ROUNDED_LINES
     centre, scale = points.mean(axis=0), steps if steps.any() else points.std(axis=0)
@@ -91,20 +104,31 @@ def _are_whole(columns: Floats, tolerance: float) -> Mask:
     return ~np.asarray((np.abs(columns - np.rint(columns)) > tolerance).any(axis=0))
 
 
-def _neighbourhood(X: Table, rows: Indices, columns: Indices, most: int) -> Indices:
+def _neighbourhood(
+    X: Table, is_member: Mask, examples: Indices, columns: Indices, most: int
+) -> Indices:
     """Keep one corner of a large class. A random sample would part the rows from their parents."""
-    while len(rows) > 1.1 * most:
-        sample = np.nan_to_num(
-            X.numbers(rows[spread(len(rows), _SAMPLE)], columns), posinf=0, neginf=0
-        )
+    rows, size = None, int(np.count_nonzero(is_member))
+    while size > 1.1 * most:
+        sample = np.nan_to_num(X.numbers(examples, columns), posinf=0, neginf=0)
         widest = int(sample.std(axis=0).argmax())
-        share = max(most / len(rows), 1 / 8)
+        share = max(most / size, 1 / 8)
         cut = np.sort(sample[:, widest])[int((1 - share) * (len(sample) - 1))]
-        inside = rows[X.column(columns[widest], rows) > cut]
-        if not _FEWEST_ROWS <= len(inside) < 0.95 * len(rows):
-            return rows[spread(len(rows), most)]
-        rows = inside
-    return rows
+        if rows is None and size > len(X) / 4:  # reading a whole column beats picking from it
+            inside = np.flatnonzero(is_member & _exceeds(X.column(columns[widest]), cut))
+        else:
+            rows = np.flatnonzero(is_member) if rows is None else rows
+            inside = rows.compress(_exceeds(X.column(columns[widest], rows), cut))
+        if not _FEWEST_ROWS <= len(inside) < 0.95 * size:
+            break
+        rows, size, examples = inside, len(inside), inside[spread(len(inside), _SAMPLE)]
+    rows = np.flatnonzero(is_member) if rows is None else rows
+    return rows[spread(size, int(1.1 * most))]
+
+
+def _exceeds(values: NDArray[Any], cut: float) -> Mask:
+    """Compare a column that held numbers in a sample, though text may turn up elsewhere."""
+    return (pd.to_numeric(values, errors="coerce") if values.dtype == object else values) > cut
 
 
 def _distinct_and_finite(points: Floats) -> Mask:
@@ -207,11 +231,11 @@ def _holds_simple_fraction(earliest: Floats, latest: Floats) -> Mask:
     return holds[0] | (holds.any(axis=0) & (latest - earliest < 0.02))
 
 
-def class_codes(y: Table) -> Indices:
+def class_codes(y: Table) -> NDArray[Any]:
     """Give each row the number of its class."""
     values = y.column(0) if y.shape[1] == 1 else y.row_hashes()
-    if values.dtype.kind in "biu" and values.min() >= 0 and values.max() < 2**16:
-        return values.astype(np.intp, copy=False)
+    if values.dtype.kind in "biu" and 0 <= int(np.bitwise_or.reduce(values)) < 256:
+        return values.astype(np.uint8)
     if values.dtype.kind == "O" and not isinstance(values[0], str):
         values = y.row_hashes()
     return pd.factorize(values, use_na_sentinel=False)[0]

@@ -39,7 +39,7 @@ class Table:
             if _is_small_and_plain(data):
                 self._matrix = data.to_numpy()
             else:
-                self._columns = [column.array for _, column in data.items()]
+                self._columns = [_values_of(column) for _, column in data.items()]
         elif isinstance(data, Mapping):
             parts = map(Table, data.values())
             self._columns = [part.column(j) for part in parts for j in range(part.shape[1])]
@@ -85,7 +85,7 @@ class Table:
         if self._is_sparse:
             return self._matrix[:, [column]].toarray()[chosen, 0]
         values = self._columns[column] if self._columns else self._matrix[:, column]
-        if len(self) > _FEW_ROWS and rows is not None:
+        if len(self) > _FEW_ROWS and rows is not None and column not in self._converted:
             return _plain_column(values.take(rows) if hasattr(values, "chunks") else values[rows])
         if column not in self._converted:
             self._converted[column] = _plain_column(values)
@@ -221,6 +221,10 @@ def _join(top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[Any]:
         return top if len(top) else bottom
     mixes_dates = (top.dtype.kind in "Mm") != (bottom.dtype.kind in "Mm")
     return np.concatenate([top, bottom], dtype=object if mixes_dates else None)
+
+
+def _values_of(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def _is_small_and_plain(frame: pd.DataFrame) -> bool:
