@@ -14,7 +14,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GroupKFold
 from sklearn.naive_bayes import BernoulliNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_ddwub import DDWUBSelector
@@ -42,17 +42,8 @@ class Trial:
     wrapper: str | None = None
 
 
-class Tree(DecisionTreeClassifier):
-    """Learns from the first five columns, so that dates can follow them."""
-
-    def fit(self, X: Any, y: Any) -> Any:
-        return super().fit(np.asarray(pd.DataFrame(np.asarray(X)).iloc[:, :5], float), y)
-
-    def predict(self, X: Any) -> Any:
-        return super().predict(np.asarray(pd.DataFrame(np.asarray(X)).iloc[:, :5], float))
-
-    def predict_proba(self, X: Any) -> Any:
-        return np.eye(2)[self.predict(X)]
+def without_dates(X: Any) -> Any:
+    return np.asarray(X[:, :5] if isinstance(X, np.ndarray | pl.DataFrame) else X, float)
 
 
 def blobs(rng: Generator, n_rows: int, positive: float = 0.5) -> tuple[Any, Any]:
@@ -152,7 +143,8 @@ def run(case: str, seed: int, container: str = "array", cv: int | None = None) -
         encoder = OneHotEncoder(handle_unknown="ignore")
         pipeline = make_pipeline(encoder, DDWUBSelector(BernoulliNB(), **settings)).fit(X, trial.y)
         return pipeline[-1], 1 - pipeline.score(X_fresh, trial.y_fresh)
-    search = DDWUBSelector(Tree(random_state=0), {"max_depth": [3, None]}, **settings)
+    tree = make_pipeline(FunctionTransformer(without_dates), DecisionTreeClassifier(random_state=0))
+    search = DDWUBSelector(tree, {"decisiontreeclassifier__max_depth": [3, None]}, **settings)
     if trial.wrapper == "bagging":
         (search,) = BaggingClassifier(search, 1, random_state=seed).fit(X, trial.y).estimators_
     else:
