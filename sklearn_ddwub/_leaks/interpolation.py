@@ -29,6 +29,7 @@ _FEWEST_ROWS = 12
 _FEWEST_LINES = 3
 _FEWEST_ROUNDED_LINES = 5
 _FEWEST_IN_A_PLANE = 8
+_HUGE = 1e150  # its square still fits in a float
 _DENOMINATORS = np.arange(2, 65)
 _VIEWS = np.random.default_rng(0).normal(size=(_MOST_COLUMNS, 3))
 
@@ -91,7 +92,8 @@ def _columns_to_compare(X: Table, rows: Indices) -> tuple[Indices, Floats]:
         columns, ordered, gaps = columns[usable], ordered[:, usable], gaps[:, usable]
         least = np.where(gaps > 0, gaps, np.inf).min(axis=0)
         steps = np.where(_are_whole(gaps / least, 0.02), least, 0)
-        if (decimal := _are_whole(ordered * 1e3, 1e-6) & (steps == 0)).any():
+        moderate = (least > 9e-4) & (least < 1e6)  # tiny and huge numbers look whole anyway
+        if (decimal := _are_whole(ordered * 1e3, 1e-6) & moderate & (steps == 0)).any():
             for step in (1e-3, 1e-2, 1e-1, 1):
                 steps[decimal & _are_whole(ordered / step, 1e-6)] = step
     for chosen, fewest in ((steps == 0, 2), (steps > 0, 4)):
@@ -110,7 +112,7 @@ def _neighbourhood(
     """Keep one corner of a large class. A random sample would part the rows from their parents."""
     rows, size = None, int(np.count_nonzero(is_member))
     while size > 1.1 * most:
-        sample = np.nan_to_num(X.numbers(examples, columns), posinf=0, neginf=0)
+        sample = np.nan_to_num(X.numbers(examples, columns)).clip(-_HUGE, _HUGE)
         widest = int(sample.std(axis=0).argmax())
         share = max(most / size, 1 / 8)
         cut = np.sort(sample[:, widest])[int((1 - share) * (len(sample) - 1))]
@@ -136,7 +138,7 @@ def _distinct_and_finite(points: Floats) -> Mask:
         key = (points * _VIEWS[: points.shape[1], 0]).sum(axis=1)
     keep = np.zeros(len(points), bool)
     keep[np.unique(key, return_index=True)[1]] = True
-    return keep & (np.abs(key) < 1e150)
+    return keep & (np.abs(key) < _HUGE)
 
 
 def _count_exact_lines(points: Floats, probes: Floats) -> int:
@@ -199,7 +201,7 @@ def _count_rounded_lines(points: Floats, probes: Floats) -> int:
     n_nearest = min(_NEIGHBOURS, len(points) - 2)
     offsets = points[distances.argpartition(n_nearest, axis=1)[:, :n_nearest]] - probes[:, None]
     # Try the pairs of neighbours that are most nearly on opposite sides of the probe.
-    unit = offsets / np.linalg.norm(offsets, axis=2, keepdims=True)
+    unit = offsets / np.maximum(np.linalg.norm(offsets, axis=2, keepdims=True), 1e-9)
     first, second = np.triu_indices(n_nearest, 1)
     cosines = (unit @ unit.transpose(0, 2, 1))[:, first, second]
     pair = cosines.argpartition(_PAIRS, axis=1)[:, :_PAIRS].ravel()

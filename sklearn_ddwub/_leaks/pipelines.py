@@ -25,6 +25,7 @@ from sklearn.utils import get_tags
 
 from .._search import Rows, fit_after_steps
 from .findings import Findings
+from .hashes import UnreadableError
 from .tables import Indices, Table
 
 _FROZEN = "The frozen models were trained and tuned without the held-out rows; that is not checked."
@@ -104,15 +105,15 @@ class Callers:
         leaks = dict.fromkeys(leak for step in steps for leak in _leaks_of(step))
         if any(leak is _Leak.FROZEN for leak, _ in leaks):
             findings.remarks.append(_FROZEN)
-        if holdout_given:
-            for pipeline in self._pipelines:
-                _check_holdout_is_transformed(pipeline)
-            return
         findings.objections += [
             f"{name} is wrapped around the selector and {fault}, so a bound would be false. Put "
             f"it inside, as DDWUBSelector({name}(model), grid)."
             for name, fault in self._wrappers.items()
         ]
+        if holdout_given:
+            for pipeline in self._pipelines:
+                _check_holdout_is_transformed(pipeline)
+            return
         findings.approximate += [
             f"{name} was fitted on the held-out rows too"
             for leak, name in leaks
@@ -134,7 +135,10 @@ class Callers:
 
 def _has_held_out_category(steps: list[Any], rows: Rows, train: Indices) -> bool:
     """Look for such a category's column, which is constant in the training rows alone."""
-    X = Table(rows.X)
+    try:
+        X = Table(rows.X)
+    except UnreadableError:
+        return True
     constant = ~X.columns_that_vary(train)
     *earlier, last = steps
     if type(last) is ColumnTransformer and not any(map(_encodes, earlier)):
