@@ -93,6 +93,8 @@ def check_against_real_searches(name: str) -> None:
     grid, family = fitted_grid(name), FAMILIES[name.split("-")[0]]
     X, y, X_population, y_population = split(name, 0)
     rows = grid.holdout_rows(SIZES[0], 1)
+    # The selector would count a row that was drawn twice only once.
+    rows = rows[:, ~pd.DataFrame(np.r_[X, X_population[rows[0]]]).duplicated().to_numpy()[len(X) :]]
     holdout = {"X_holdout": X_population[rows[0]], "y_holdout": y_population[rows[0]]}
     methods = priors(grid)
     peer = GridSearchCV(*family, cv=N_FOLDS).fit(X, y)

@@ -66,4 +66,4 @@ def warn_of_few_groups(
         "all groups for the search, and gives no bound."
     )
     findings.remarks.append(message)
-    warnings.warn(message, UserWarning, stacklevel=4)
+    warnings.warn(message, UserWarning, stacklevel=5)

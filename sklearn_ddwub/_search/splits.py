@@ -302,6 +302,6 @@ def _usable(folds: Iterable[Any]) -> list[Split]:
     if not kept:
         raise ValueError(
             "No split of `cv` has rows on both sides once the held-out rows are taken away. "
-            "Lower `holdout`, use more groups or folds, or leave `cv` out."
+            "Lower `holdout`, use more groups or folds, leave `cv` out, or pass holdout=None."
         )
     return kept

@@ -249,8 +249,11 @@ def test_minus_one_is_a_class_to_other_estimators(rows):
 
 def test_too_few_groups_are_named(rows):
     search = DDWUBSelector(Column(), cv=ms.GroupKFold(5))
-    with pytest.warns(UserWarning, match=r"2 of 5 .* 78% .* 3 folds.* 29 held-out .*holdout=None"):
+    with pytest.warns(
+        UserWarning, match=r"2 of 5 .* 78% .* 3 folds.* 29 held-out .*holdout=None"
+    ) as caught:
         search.fit(*rows, groups=np.arange(400) % 5)
+    assert caught[0].filename == __file__
     assert "too few groups" in str(search.certificate_)
     with warnings.catch_warnings(action="error"):
         search.fit(*rows, groups=np.arange(400) % 80)
