@@ -29,7 +29,7 @@ from .._search import (
     usual_metric,
 )
 from ..certificate import HoldoutSample, Request, Rule, choose_rule
-from ..losses import Objective, choose_objective
+from ..losses import Objective, choose_objective, dense, sorted_classes
 from .inputs import FitArguments, check_data_suits
 from .settings import Settings
 
@@ -209,9 +209,18 @@ def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
         scorer=scorer,
         task=inputs.task,
         y_train=take_rows(rows.y, train) if len(train) else None,
-        classes=None if len(train) else getattr(estimators[0], "classes_", None),
+        classes=None if len(train) else _frozen_classes(estimators[0], rows.y),
         grouped=rows.groups is not None,
     )
+
+
+def _frozen_classes(model: Any, y: Any) -> Any:
+    """Give a trained model's classes, or with several outputs a list of each one's."""
+    classes, targets = getattr(model, "classes_", None), dense(y)
+    if classes is None or isinstance(classes, list) or targets.size == len(targets):
+        return classes
+    # Some multilabel models list their columns as classes, so only y shows how labels are coded.
+    return [sorted_classes(column, "y") for column in targets.T]
 
 
 def _with_truth(

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ._checks import Floats, check_level, check_size, check_totals
-from ._confusion import check_confusion, recall_weight
+from ._checks import Floats, check_level, check_size, check_totals, require
+from ._confusion import confusion_cells, recall_weight
 from ._draws import binomials, open_stream
 from ._limits import bernoulli_kl
 
@@ -89,14 +89,16 @@ def mean_rate_lower(counts: ArrayLike, n_samples: ArrayLike, alpha: float) -> fl
     return 1 - mean_rate_upper(n - k, n, alpha)
 
 
-def macro_fbeta_lower(table: ArrayLike, alpha: float, *, seed: int, beta: float = 1.0) -> float:
+def macro_fbeta_lower(
+    table: ArrayLike, alpha: float, *, seed: int, beta: float = 1.0, n_averaged: int | None = None
+) -> float:
     """Compute a randomised lower limit on the macro average of F-beta.
 
     A class without rows counts as 0.
 
     Parameters
     ----------
-    table : array-like of int, of shape (n_classes, n_classes)
+    table : array-like or sparse matrix of int, of shape (n_classes, n_classes)
         The confusion table of at most 1e8 i.i.d. rows, with true classes in rows and predicted
         ones in columns. It must list every possible class.
     alpha : float
@@ -105,6 +107,8 @@ def macro_fbeta_lower(table: ArrayLike, alpha: float, *, seed: int, beta: float 
         A seed drawn afresh for this sample. A constant one gives no guarantee.
     beta : float, default=1.0
         How many times more recall matters than precision, from 0.001 to 1000.
+    n_averaged : int, default=None
+        Average over this many of the first classes only. By default over all.
 
     Returns
     -------
@@ -117,15 +121,17 @@ def macro_fbeta_lower(table: ArrayLike, alpha: float, *, seed: int, beta: float 
     >>> round(macro_fbeta_lower([[50, 5], [10, 35]], 0.05, seed=8128), 4)
     0.7657
     """
-    return mean_rate_lower(*_toss_errors(table, seed, beta), alpha)
+    return mean_rate_lower(*_toss_errors(table, seed, beta, n_averaged), alpha)
 
 
-def macro_fbeta_upper(table: ArrayLike, alpha: float, *, seed: int, beta: float = 1.0) -> float:
+def macro_fbeta_upper(
+    table: ArrayLike, alpha: float, *, seed: int, beta: float = 1.0, n_averaged: int | None = None
+) -> float:
     """Compute a randomised upper limit on the macro average of F-beta.
 
     Parameters
     ----------
-    table, alpha, seed, beta
+    table, alpha, seed, beta, n_averaged
         As for :func:`macro_fbeta_lower`.
 
     Returns
@@ -139,7 +145,7 @@ def macro_fbeta_upper(table: ArrayLike, alpha: float, *, seed: int, beta: float 
     >>> round(macro_fbeta_upper([[50, 5], [10, 35]], 0.05, seed=8128), 4)
     0.9042
     """
-    return mean_rate_upper(*_toss_errors(table, seed, beta), alpha)
+    return mean_rate_upper(*_toss_errors(table, seed, beta, n_averaged), alpha)
 
 
 def _check_classes(counts: ArrayLike, n_samples: ArrayLike) -> tuple[Floats, Floats]:
@@ -152,15 +158,18 @@ def _check_classes(counts: ArrayLike, n_samples: ArrayLike) -> tuple[Floats, Flo
     return check_totals(counts, n, whole=True), n
 
 
-def _toss_errors(table: ArrayLike, seed: int, beta: float) -> tuple[Floats, Floats]:
+def _toss_errors(
+    table: ArrayLike, seed: int, beta: float, n_averaged: int | None
+) -> tuple[Floats, Floats]:
     """Give each error to its true or its predicted class, and return the classes' hits and rows."""
-    table = check_confusion(table)
-    hits = table.diagonal()
-    true, predicted = np.nonzero(table - np.diag(hits))
-    errors = table[true, predicted]
+    cells = confusion_cells(table)
+    hits, wrong = cells.diagonal(), cells.row != cells.col
+    true, predicted, errors = cells.row[wrong], cells.col[wrong], cells.data[wrong]
+    size = hits.size if n_averaged is None else n_averaged
+    require(1 <= size <= hits.size, size, "n_averaged must be from 1 to the number of classes")
     heads = binomials(open_stream(seed), errors, recall_weight(beta))
     joined = np.bincount(np.append(true, predicted), np.append(heads, errors - heads), hits.size)
-    return hits, hits + joined
+    return hits[:size], (hits + joined)[:size]
 
 
 def _largest_sums(k: Floats, n: Floats, alpha: float) -> Floats:

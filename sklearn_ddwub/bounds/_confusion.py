@@ -1,7 +1,10 @@
 """Confusion tables: their check, and each class's counts."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from ._checks import Floats, check_size, require
 
@@ -20,11 +23,28 @@ def check_counts(counts: ArrayLike, name: str) -> Floats:
 def check_confusion(table: ArrayLike) -> Floats:
     """Return a square table of counts, with true classes in rows and predicted ones in columns."""
     table = check_counts(table, "table")
-    if table.ndim != 2 or table.shape[0] != table.shape[1] or not table.size:
+    _check_square(table)
+    return table
+
+
+def confusion_cells(table: Any) -> Any:
+    """Return the cells of a dense or sparse confusion table that have rows, in reading order."""
+    is_sparse: bool = sparse.issparse(table)
+    if not is_sparse:
+        return sparse.coo_array(check_confusion(table))
+    _check_square(table)
+    cells: Any = sparse.csr_array(table).astype(float)
+    cells.sum_duplicates()
+    cells.eliminate_zeros()
+    check_counts(cells.data, "table")
+    return cells.tocoo()
+
+
+def _check_square(table: Any) -> None:
+    if table.ndim != 2 or table.shape[0] != table.shape[1] or not table.shape[0]:
         raise ValueError(
             f"table must have one row and one column for each class; got shape {table.shape}."
         )
-    return table
 
 
 def class_counts(table: Floats) -> tuple[Floats, Floats, Floats]:

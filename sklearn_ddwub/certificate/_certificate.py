@@ -394,7 +394,8 @@ class Certificate:
         Returns
         -------
         str
-            JSON text. It holds losses and names, but no features, labels or models.
+            JSON text. It holds losses and names, but no features or models. For a score such as
+            F1 or the AUC it also shows the held-out labels, but not which row has which.
         """
         return _storage.dump(self)
 

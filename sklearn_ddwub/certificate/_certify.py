@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -178,8 +179,8 @@ def certify_predictions(
     loss : Loss, optional
         A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
     classes : array-like of shape (n_classes,), optional
-        Every class, sorted. By default those in `y_true`, and the certificate assumes that there
-        are no others where that matters.
+        Every class, sorted. By default those in `y_true`. An average over classes is about these,
+        and about any other that turns up.
     delta, bound, prior, random_state
         As for :func:`certify`.
 
@@ -196,19 +197,21 @@ def certify_predictions(
     >>> predictions = {"eager": x > 0.6, "careful": x > 0.72}
     >>> certificate = certify_predictions(x > 0.7, predictions, scoring="f1")
     >>> certificate.best_name, round(certificate.score_lower_bound, 3)
-    ('careful', 0.947)
+    ('careful', 0.948)
     """
     keys, responses = read_predictions(predictions)
     objective, classes = _objective_of(y_true, scoring, loss, classes)
     rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
     request = Request.checked(objective, rule, delta=delta, bound=bound, random_state=random_state)
     truth = objective.prepare(y_true)
-    measurements = [
-        _measure(objective, truth, key, response, classes)
-        for key, response in zip(keys, responses, strict=True)
-    ]
+    measure = partial(_measure, objective, truth, classes=classes)
+    selection = _select(
+        request, keys, list(map(objective.for_ranking, map(measure, keys, responses)))
+    )
+    best = selection.best_index
+    in_full = {**selection.measurements, best: measure(keys[best], responses[best])}
     sample = HoldoutSample(truth, fingerprint=_fingerprint(truth))
-    certificate = issue(request, sample, _select(request, keys, measurements))
+    certificate = issue(request, sample, replace(selection, measurements=in_full))
     question = "Do the predictions use y_true's labels, and its order of rows?"
     doubts = [_mostly_wrong(certificate, question)]
     if objective.criterion.compares_labels:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..bounds import ReplayDesign
 from ..losses import Kind, Measurement
-from ._rules import LeastLoss, Rule
+from ._rules import LeastLoss, Prior, Rule
 
 
 class Setting(NamedTuple):
@@ -21,12 +21,25 @@ class Setting(NamedTuple):
     @property
     def has_totals(self) -> bool:
         """Whether each measurement has a `total` loss over `n_samples` rows."""
-        return self.kind != "scores"
+        return self.kind in ("rows", "counts", "means")
 
     @property
     def has_rows(self) -> bool:
         """Whether it is known which candidates got each row wrong."""
         return self.kind == "rows"
+
+    @property
+    def has_predictions(self) -> bool:
+        """Whether each row's binary target and predictions are kept, which only a replay needs."""
+        is_replayed = (
+            self.has_rivals and self.rule.uses_holdout and not isinstance(self.rule, Prior)
+        )
+        return self.kind == "predictions" and is_replayed
+
+    @property
+    def has_table(self) -> bool:
+        """Whether there is a bit for each row and candidate: a loss or a prediction."""
+        return self.has_rows or self.has_predictions
 
 
 @dataclass(frozen=True)
@@ -35,11 +48,11 @@ class Evidence:
 
     Attributes
     ----------
-    kind : {"rows", "counts", "means", "scores"}
+    kind : {"rows", "counts", "means", "predictions", "scores"}
         The declared kind of loss.
     measurements : tuple of Measurement
         Of the candidates scored on the held-out rows, in an order that ignores their results if
-        the kind is "rows".
+        there are `rows`.
     winner : int
         The selected candidate's position in `measurements`.
     rule : Rule
@@ -51,7 +64,10 @@ class Evidence:
     n_set_aside : int
         Number of candidates put aside without the held-out rows.
     rows : bytes
-        For the kind "rows": which candidates got each row wrong, as packed bits.
+        For the kind "rows": which candidates got each row wrong, as packed bits. For the kind
+        "predictions": which predicted it to be positive, with the rows shuffled.
+    targets : bytes
+        For the kind "predictions": which of those rows are positive, as packed bits.
     random_state, design
         The replay bound's seed and constants.
     """
@@ -64,6 +80,7 @@ class Evidence:
     n_unknown: int = 0
     n_set_aside: int = 0
     rows: bytes = field(default=b"", repr=False)
+    targets: bytes = field(default=b"", repr=False)
     random_state: int = 0
     design: ReplayDesign = field(default_factory=ReplayDesign)
 
@@ -103,6 +120,11 @@ class Evidence:
         return self.rule.share(self.weight, self.n_finalists)
 
     @property
+    def is_seeded(self) -> bool:
+        """Whether `random_state` can change a bound."""
+        return self.setting.has_table or self.selected.seeded(0) is not self.selected
+
+    @property
     def working_bytes(self) -> int:
         """About how much memory the bounds take, at most."""
         n_columns, design = len(self.measurements), self.design
@@ -114,8 +136,13 @@ class Evidence:
 
     def check_rows(self) -> None:
         """Refuse error counts that the rows kept beside them contradict."""
+        measurements: Any = self.measurements
+        if self.setting.has_predictions:
+            targets, predictions = self.predictions()
+            columns = zip(measurements, predictions.T, strict=True)
+            if not all(each.agrees_with(targets, column) for each, column in columns):
+                raise ValueError("The scores do not agree with the stored predictions.")
         if self.setting.has_rows:
-            measurements: Any = self.measurements
             wrong = self.wrong()
             found = [(total, len(wrong)) for total in wrong.sum(axis=0).tolist()]
             if found != [(each.total, each.n_samples) for each in measurements]:
@@ -125,10 +152,20 @@ class Evidence:
         """Return the 0/1 losses, rows by scored candidates."""
         return unpack_rows(self.rows, len(self.measurements))
 
+    def predictions(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Return the binary targets, and the predictions as rows by scored candidates."""
+        table = unpack_rows(self.rows, len(self.measurements))
+        return unpack_bits(self.targets, len(table)), table
+
 
 def pack_rows(wrong: NDArray[Any]) -> bytes:
     """Return a matrix of 0/1 losses as `Evidence.rows` holds it."""
     return np.packbits(wrong, axis=1).tobytes()
+
+
+def unpack_bits(bits: bytes, count: int) -> NDArray[np.bool_]:
+    """Return the first `count` of the packed `bits`."""
+    return np.unpackbits(np.frombuffer(bits, dtype=np.uint8), count=count).view(bool)
 
 
 def unpack_rows(rows: bytes, width: int) -> NDArray[np.bool_]:

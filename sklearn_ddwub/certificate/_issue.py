@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..bounds import check_seed, tie_order
+from ..bounds import check_seed, sample_seed, tie_order
 from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
 from ._claims import Claim, Levels, share_delta
-from ._evidence import Evidence, Setting, pack_rows, unpack_rows
+from ._evidence import Evidence, Setting, pack_rows, unpack_bits, unpack_rows
 from ._methods import check_bound, choose_methods, compute_numbers
 from ._rules import RULES, Prior, Rule
 
@@ -85,12 +85,17 @@ class Selection:
         return {int(j): self.measurements[j] for j in self.order or sorted(self.measurements)}
 
     def packed_rows(self) -> bytes:
-        """Return which candidates got each row wrong, given a 0/1 loss."""
+        """Return which candidates got each row wrong, or which predicted it to be positive."""
         if self.rows is not None:
             return self.rows
         errors: list[Any] = list(self.ordered().values())
         packed = np.array([np.frombuffer(each.rows, dtype=np.uint8) for each in errors])
         return pack_rows(np.unpackbits(packed.T, axis=0, count=errors[0].n_samples))
+
+    def targets(self) -> Array:
+        """Return which rows are positive, given measurements of the kind "predictions"."""
+        winner: Any = self.measurements[self.best_index]
+        return unpack_bits(winner.targets, winner.n_samples)
 
 
 @dataclass
@@ -113,20 +118,21 @@ def in_tie_order(request: Request, selection: Selection) -> Selection:
     have been sorted by them. No other bound depends on the order.
     """
     rule, given = request.rule, list(selection.ordered())
-    has_rows = request.objective and Setting(request.objective.kind, rule).has_rows
-    rows = selection.packed_rows() if has_rows else selection.rows
+    setting = Setting(request.objective.kind if request.objective else "counts", rule)
+    rows = selection.packed_rows() if setting.has_table else selection.rows
     if not rows or isinstance(rule, Prior):
         return selection
     # Only their names can tell identical columns apart, whatever order they came in.
     by_name = np.array(sorted(range(len(given)), key=lambda j: selection.names[given[j]]))
-    wrong = unpack_rows(rows, len(given)).take(by_name, axis=1)
-    shuffle = tie_order(wrong, random_state=request.seed)
+    table = unpack_rows(rows, len(given)).take(by_name, axis=1)
+    targets = [selection.targets()] if setting.has_predictions else []
+    shuffle = tie_order(table, *targets, random_state=request.seed)
     order = [given[j] for j in by_name[shuffle]]
     best = selection.best_index
     if rule.needs_measurement:
         measurements = [selection.measurements[j] for j in order]
         best = order[rule.winner(measurements, request.levels.deciding)]
-    return replace(selection, best_index=best, order=order, rows=pack_rows(wrong.take(shuffle, 1)))
+    return replace(selection, best_index=best, order=order, rows=pack_rows(table.take(shuffle, 1)))
 
 
 def issue(
@@ -149,7 +155,7 @@ def issue(
         selection,
         other_claims=other_claims,
         loss=objective.criterion.name,
-        metric=objective.metric(truth),
+        metric=objective.metric(truth, selected),
         is_rate=objective.criterion.is_rate,
         n_samples=len(truth) if groups is None else int(groups.max()) + 1,
         grouped=objective.grouped,
@@ -179,9 +185,10 @@ def issue_described(
 ) -> Certificate:
     """Compute the numbers, and add what every certificate says to its other fields."""
     rule, best, scored = request.rule, selection.best_index, selection.ordered()
+    kept = (each.as_winner() if j == best else each.as_rival() for j, each in scored.items())
     evidence = Evidence(
         kind,
-        tuple(each.as_winner() if j == best else each.as_rival() for j, each in scored.items()),
+        tuple(each.seeded(request.seed) for each in kept),
         list(scored).index(best),
         RULES[rule.name],
         rule.weight(best, [*scored, *selection.unknown]),
@@ -190,6 +197,8 @@ def issue_described(
         rows=selection.packed_rows() if Setting(kind, rule).has_rows else b"",
         random_state=request.seed,
     )
+    if evidence.setting.has_predictions:
+        evidence = _with_predictions(evidence, selection)
     methods = choose_methods(evidence.setting)
     if evidence.n_unknown:
         remarks += (
@@ -215,6 +224,17 @@ def issue_described(
         remarks=remarks,
         versions=_versions(),
         **description,
+    )
+
+
+def _with_predictions(evidence: Evidence, selection: Selection) -> Evidence:
+    """Add the targets and the predictions, shuffled so that they cannot be matched to the rows."""
+    targets = selection.targets()
+    stream = np.random.PCG64(sample_seed(evidence.random_state, targets))
+    order = np.argsort(stream.random_raw(len(targets)), kind="stable")
+    rows = np.frombuffer(selection.packed_rows(), dtype=np.uint8).reshape(len(targets), -1)
+    return replace(
+        evidence, rows=rows[order].tobytes(), targets=np.packbits(targets[order]).tobytes()
     )
 
 

@@ -95,6 +95,22 @@ def _replay(
     return Bound(result.upper_bound, result.effective_candidates)
 
 
+def _replay_ratio(evidence: Evidence, delta: float) -> Bound:
+    if evidence.n_unknown:
+        return _even(bounds.ub, replace(evidence, n_set_aside=0), delta)
+    selected: Any = evidence.selected
+    result = bounds.ddwub_replay_score(
+        *evidence.predictions(),
+        evidence.winner,
+        score=selected.ratio.split()[0].lower(),
+        delta=delta,
+        fixed_order=True,
+        random_state=evidence.random_state,
+        design=evidence.design,
+    )
+    return Bound(result.upper_bound, result.effective_candidates)
+
+
 def _totals(evidence: Evidence) -> bounds.Floats:
     measurements: Any = evidence.measurements
     totals = np.array([measurement.total for measurement in measurements], dtype=float)
@@ -157,6 +173,7 @@ _REPLAYS = "each candidate weighted by its chance of winning, estimated from rep
 # The evidence is in an order that ignores the results: a grid's own, or `in_tie_order`'s.
 _REPLAY_IN_ORDER = partial(bounds.ddwub_replay, fixed_order=True)
 _ROWS = Need(lambda s: s.has_rows, "a 0/1 loss that is known row by row")
+_PREDICTIONS = Need(lambda s: s.has_predictions, "binary predictions that are known row by row")
 _TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
 _PRIOR = Need(lambda s: isinstance(s.rule, Prior), "a prior")
 _NO_CHOICE = Need(lambda s: not (s.has_rivals and s.rule.uses_holdout), "a winner fixed beforehand")
@@ -174,6 +191,7 @@ METHODS = [
            "the union bound, weighted by the prior"),
     Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
     Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
+    Method("ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), _replay_ratio, _REPLAYS),
     Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
            "a union bound that spends delta on the candidates that can win",
            if_unknown=" This method is then left with a fortieth of Bonferroni's level, so its "

@@ -178,7 +178,7 @@ def _facts(certificate: Certificate) -> tuple[tuple[str, str], ...]:
         "Candidates": f"{certificate.n_candidates:,} (effectively {price})",
         "Hold-out": _held_out(certificate),
         "Fingerprint": certificate.fingerprint,
-        "Seed": str(evidence.random_state) if evidence.setting.has_rows else None,
+        "Seed": str(evidence.random_state) if evidence.is_seeded else None,
         "Versions": ", ".join(f"{name} {version}" for name, version in certificate.versions),
     }
     return tuple((label, text) for label, text in facts.items() if text)

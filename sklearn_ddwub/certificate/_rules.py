@@ -121,7 +121,7 @@ class Prior(Rule):
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
     ) -> Floats:
         levels = delta * self._weights_of(indices)
-        limits = type(measurements[0]).upper_limits(measurements, levels)
+        limits = type(measurements[0]).ranking_limits(measurements, levels)
         return np.where(levels > 0, limits, np.inf)
 
     def _weights_of(self, indices: Sequence[int]) -> Floats:

@@ -120,7 +120,9 @@ class Format1(_Statement):
 class Evidence2(_Selection):
     """Each measurement has a "type" and a "version", which name the class that is its schema."""
 
+    kind: Literal["rows", "counts", "means", "predictions", "scores"]  # type: ignore[assignment]
     measurements: list[dict[str, Any]]
+    targets: str = ""
 
 
 class Quantity2(Struct):

@@ -53,6 +53,7 @@ def dump(certificate: Certificate) -> str:
     } | {
         "rule": evidence.rule.name,
         "rows": blobs.pack(evidence.rows),
+        "targets": blobs.pack(evidence.targets),
         "design": asdict(evidence.design),
         "measurements": [_write_measurement(each, blobs) for each in evidence.measurements],
     }
@@ -102,6 +103,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
     parts |= {
         "rule": RULES[found.rule],
         "rows": blobs.unpack(found.rows),
+        "targets": blobs.unpack(found.targets),
         "design": ReplayDesign(**structs.asdict(found.design)),
         "measurements": tuple(_read_measurement(each, blobs) for each in found.measurements),
     }

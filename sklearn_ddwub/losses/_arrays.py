@@ -127,6 +127,12 @@ class KnownTargets:
             return len(self.model_classes) if per_output else 1
         return self._values.shape[1] if self._values.ndim == 2 else 1
 
+    @property
+    def are_indicators(self) -> bool:
+        """Whether several outputs each say if a row has a label: by 0, and by one other code."""
+        values = np.hstack(self.model_classes) if self.y_train is None else self._values
+        return values.dtype.kind in "biuf" and len(pd.unique(values[values != 0])) <= 1
+
     @cached_property
     def classes(self) -> tuple[Any, ...]:
         """The sorted labels of a single output; empty if they are unknown."""

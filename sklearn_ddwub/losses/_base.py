@@ -24,6 +24,8 @@ class Criterion(ABC):
     is_rate: ClassVar[bool] = False
     compares_labels: ClassVar[bool] = False
     compares_numbers: ClassVar[bool] = False
+    # Whether its measurements have limits on both sides, which is known before any is taken.
+    is_two_sided: ClassVar[bool] = True
     # A capped loss selects like the score that it caps, but its bound is not about that score.
     is_capped: ClassVar[bool] = False
 
@@ -72,6 +74,13 @@ class Criterion(ABC):
     def _metric(self, truth: Array) -> str | None:
         """Return the score that the risk is one minus, if it is not a mean over the rows."""
         return None
+
+    def _scope(self, measurement: Any) -> str:
+        """Return words to follow the score's name, such as the classes that it averages.
+
+        `measurement` is the selected model's, or None where the words must suit any.
+        """
+        return ""
 
     def _covers(self, truth: Array) -> bool:
         """Return whether this is still scikit-learn's score, given the labels that turned up."""

@@ -18,8 +18,9 @@ from ._arrays import Array
 from ._errors import are_errors_of
 
 # What is known of a loss, which decides the bounds that apply: a 0/1 loss known row by row or by
-# its count alone, a mean of bounded losses, or anything else.
-Kind = Literal["rows", "counts", "means", "scores"]
+# its count alone, a mean of bounded losses, a ratio whose binary predictions are known row by row,
+# or anything else.
+Kind = Literal["rows", "counts", "means", "predictions", "scores"]
 # A stored value outside these ranges is refused. Floats hold every whole number up to 2**53.
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -43,6 +44,8 @@ class Measurement(ABC):
     types: ClassVar[dict[tuple[str, int], type["Measurement"]]] = {}
     stored_as: ClassVar[tuple[str, int]]
     kinds: ClassVar[tuple[Kind, ...]] = ("scores",)
+    # Whether `lower_limit` is more than the trivial one.
+    is_two_sided: ClassVar[bool] = True
     # Whether the risk is the square root of a mean.
     root: bool = False
     # Whether it is a mean of squared errors, whose root is in the target's units.
@@ -50,7 +53,9 @@ class Measurement(ABC):
     # A regressor's uncapped absolute errors, from `pack_errors`.
     errors: bytes = b""
 
-    def __init_subclass__(cls, *, tag: str, version: int) -> None:
+    def __init_subclass__(cls, *, tag: str = "", version: int = 0) -> None:
+        if not tag:  # a base for other measurements
+            return
         cls.stored_as = (tag, version)
         if cls.types.setdefault(cls.stored_as, cls).__qualname__ != cls.__qualname__:
             raise TypeError(f"Another measurement is stored as {tag!r}, version {version}.")
@@ -73,6 +78,11 @@ class Measurement(ABC):
         """Return each measurement's upper limit at its own level."""
         pairs = zip(measurements, levels.tolist(), strict=True)
         return np.array([each.upper_limit(level) for each, level in pairs])
+
+    @classmethod
+    def ranking_limits(cls, measurements: Sequence[Self], levels: Array) -> Array:
+        """Return what a prior ranks by: the upper limits, or estimates that certify nothing."""
+        return cls.upper_limits(measurements, levels)
 
     def lower_limit(self, alpha: float) -> float:
         """Return a value that the true risk falls below with probability at most `alpha`."""
@@ -100,6 +110,10 @@ class Measurement(ABC):
     def observed(self, rows: str, risk: str) -> str:
         """Return a sentence on the held-out loss, given the rows and the risk as printed."""
         return f"On {rows} its loss was {risk}."
+
+    def seeded(self, random_state: int) -> Self:
+        """Mix the user's seed into that of a randomised limit, which comes from the rows."""
+        return self
 
     def as_winner(self) -> Self:
         """Return what a certificate keeps of the selected candidate."""

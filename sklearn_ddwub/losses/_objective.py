@@ -10,6 +10,7 @@ from ._base import Criterion, CustomLoss, Loss
 from ._classification import ZeroOneLoss
 from ._errors import absolute_errors, pack_errors, predicts_targets
 from ._measurements import Kind, Measurement
+from ._metrics import CostlyLimits
 from ._regression import SquaredError
 from ._regression_scores import CappedR2
 from ._scorers import Score, recognise, scorer_name
@@ -89,6 +90,10 @@ class Objective:
             return replace(measurement, errors=pack_errors(absolute_errors(truth, response)))
         return measurement
 
+    def for_ranking(self, measurement: Measurement) -> Measurement:
+        """Drop what only a winner needs, where that grows with the rows and changes no rank."""
+        return measurement.as_rival() if isinstance(measurement, CostlyLimits) else measurement
+
     def as_row_mean(self) -> Self | None:
         """Return a mean of per-row losses that puts models in the same order, if there is one."""
         loss = self.criterion._row_loss()
@@ -126,9 +131,10 @@ class Objective:
         """Return what the criterion adds to the usual assumptions."""
         return self.criterion._assumptions() if self.criterion._covers(truth) else ()
 
-    def metric(self, truth: Array) -> str | None:
+    def metric(self, truth: Array, measurement: Measurement | None = None) -> str | None:
         """Return the score that the risk is one minus, if it is not a mean over the rows."""
-        return self.criterion._metric(truth)
+        name = self.criterion._metric(truth)
+        return name and name + self.criterion._scope(measurement)
 
     def certified_score(self, truth: Array) -> Score | None:
         """Return `score`, unless labels turned up that make scikit-learn's a different one."""
@@ -166,7 +172,7 @@ def choose_objective(
         )
     known = KnownTargets(y_train, classes)
     score = _selecting_score(scorer, task, known, grouped)
-    default = score.criterion if score and not score.needs_loss else _DEFAULT_LOSSES.get(task or "")
+    default = score.criterion if score else _DEFAULT_LOSSES.get(task or "")
     criterion = default if loss is None else loss
     if criterion is None:
         return None

@@ -62,6 +62,8 @@ class LossRatio(Measurement, tag="loss-ratio", version=1):
     histogram: bytes = field(default=b"", repr=False)
     errors: bytes = field(default=b"", repr=False)
 
+    is_two_sided: ClassVar[bool] = False
+
     @classmethod
     def of(cls, losses: Array, constant_losses: Array, scale: float) -> Self:
         n = len(losses)
@@ -163,6 +165,7 @@ class CappedR2(_RegressionScore):
     constant: float | None = None
     constant_cap: float | None = None
 
+    is_two_sided: ClassVar[bool] = False
     is_capped: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

@@ -5,8 +5,10 @@ is not what is certified.
 """
 
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,11 @@ from .._internals import ScorerCall
 from ._arrays import KnownTargets
 from ._base import Criterion
 from ._classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
+from ._confusion import MOST_CLASSES, AgreementScore, ClassAverage, Correlation
 from ._diagnostic import SCORE_FUNCTIONS
-from ._metrics import BinaryRecall, MeanRatio, RocAuc
+from ._metrics import Metric
+from ._ranking import AveragePrecision, RocAuc
+from ._ratios import LARGEST_BETA, SMALLEST_BETA, BinaryRecall, LabelRatio, ReplayedRatio
 from ._regression import AbsoluteError, PercentageError, SquaredError
 from ._regression_scores import CappedR2, MedianError
 
@@ -32,21 +37,18 @@ _RATIOS = {
     "precision_score": "precision",
     "recall_score": "recall",
     "f1_score": "F1",
+    "fbeta_score": "F1",
     "jaccard_score": "Jaccard index",
 }
 
 
 @dataclass(frozen=True)
 class Score:
-    """A score that equals ``offset - risk`` for its criterion, or would but for a cap.
-
-    One that `needs_loss` has no natural cap, and is certified only when `loss` gives one.
-    """
+    """A score that equals ``offset - risk`` for its criterion, or would but for a cap."""
 
     name: str
     criterion: Criterion
     offset: float = 1.0
-    needs_loss: bool = False
 
 
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
@@ -90,39 +92,72 @@ def _top_k(call: ScorerCall, known: KnownTargets) -> Score | None:
 def _balanced_accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
     if call.methods != _PREDICT or not known.classes or not call.has_only(adjusted=False):
         return None
-    name = "balanced accuracy"
-    return Score(name, MeanRatio(name, known.classes, "recall", known.classes, "not true"))
+    return _score(ClassAverage("balanced accuracy", known.classes, "recall", "not true"))
 
 
 def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
-    average = call.options.get("average", "binary")
+    average, beta = call.options.get("average", "binary"), call.options.get("beta", 1.0)
     empty_score = {"warn": 0.0, 0: 0.0, 1: 1.0}.get(call.options.get("zero_division", 0))
     plain = call.methods == _PREDICT and call.has_only(
-        "average", "pos_label", "labels", "zero_division"
+        "average", "pos_label", "labels", "zero_division", "beta"
     )
-    if not plain or empty_score is None or not (known.classes or known.n_outputs > 1):
+    has_beta = isinstance(beta, Real) and SMALLEST_BETA <= float(beta) <= LARGEST_BETA
+    if not (plain and has_beta and (known.classes or known.n_outputs > 1)) or empty_score is None:
         return None
-    ratio = _RATIOS[call.function.__name__]
+    name = ratio = _RATIOS[call.function.__name__]
+    if beta != 1:
+        name, ratio = f"F{beta:g}", "F-beta"
+    options: dict[str, Any] = {"empty_score": empty_score, "beta": float(beta)}
+
     if average == "binary":
         positive = _positive_label(call, known)
+        expected = (*known.classes, positive)
         if ratio == "recall":
-            return Score(ratio, BinaryRecall(ratio, (*known.classes, positive), positive))
-        labels = (*known.classes, positive)
-        return Score(ratio, MeanRatio(ratio, labels, ratio, (positive,), "none", empty_score))
-    if average != "macro":
-        return None
+            return _score(BinaryRecall(name, expected, positive))
+        binary = LabelRatio if ratio == "F-beta" else ReplayedRatio
+        return _score(binary(name, expected, ratio, (positive,), **options))
 
-    name, absent = f"macro {ratio}", "none"
-    if call.options.get("labels") is not None:
-        labels = tuple(np.asarray(call.options["labels"]).tolist())
-        if len(set(labels)) < len(labels):
+    name, labels = f"{average} {name}", call.options.get("labels")
+    if average == "macro":
+        return _macro_average(name, ratio, labels, known, options)
+    if labels is not None or not known.classes:
+        return None
+    # With one label per row, each error is one miss and one false alarm.
+    if (average == "micro" and ratio != "Jaccard index") or name == "weighted recall":
+        return Score(name, ZeroOneLoss())
+    return _of_table(AgreementScore, name, known) if name == "weighted F1" else None
+
+
+def _macro_average(
+    name: str, ratio: str, labels: Any, known: KnownTargets, options: dict[str, Any]
+) -> Score | None:
+    if labels is not None:
+        labels = tuple(np.asarray(labels).tolist())
+        if not 0 < len(set(labels)) == len(labels):
             return None
-    elif known.n_outputs > 1:
-        labels = tuple(range(known.n_outputs))
-    else:
-        labels, absent = known.classes, "not seen"
-    expected, multilabel = (*known.classes, *labels), known.n_outputs > 1
-    return Score(name, MeanRatio(name, expected, ratio, labels, absent, empty_score, multilabel))
+    if known.n_outputs == 1:
+        ratio, absent = "F-beta" if ratio == "F1" else ratio, "none" if labels else "not seen"
+        return _score(ClassAverage(name, known.classes, ratio, absent, labels, **options))
+    columns = range(known.n_outputs)
+    if not (known.are_indicators and set(labels or ()) <= set(columns)):
+        return None
+    labels = tuple(map(int, labels or columns))
+    return _score(LabelRatio(name, labels, ratio, labels, multilabel=True, **options))
+
+
+def _correlation(call: ScorerCall, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not call.has_only(labels=None, weights=None):
+        return None
+    name = "Cohen's kappa" if call.metric == "cohen_kappa_score" else "Matthews correlation"
+    return _of_table(Correlation, name, known)
+
+
+def _of_table(metric: type[AgreementScore], name: str, known: KnownTargets) -> Score | None:
+    return _score(metric(name, known.classes)) if 0 < len(known.classes) <= MOST_CLASSES else None
+
+
+def _score(metric: Metric) -> Score:
+    return Score(metric.score_name, metric)
 
 
 def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
@@ -136,8 +171,8 @@ def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
             "classes use a macro average, such as scoring='recall_macro'."
         )
     if name == "npv":
-        return Score("NPV", MeanRatio("NPV", classes, "precision", classes[:1]))
-    return Score(name, BinaryRecall(name, classes, classes[name == "sensitivity"]))
+        return _score(ReplayedRatio("NPV", classes, "precision", classes[:1]))
+    return _score(BinaryRecall(name, classes, classes[name == "sensitivity"]))
 
 
 def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
@@ -149,19 +184,34 @@ def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
         )
     same_type = isinstance(positive, str) == isinstance(classes[0], str)
     if positive not in classes and (len(classes) == 2 or not same_type):
+        options = "" if call.methods == _PREDICT else f", response_method={call.methods!r}"
+        options += f", beta={call.options['beta']!r}" if "beta" in call.options else ""
         raise ValueError(
             f"pos_label={positive!r} is not among the classes {list(classes)}. Name the positive "
-            f"one: scoring=make_scorer({call.metric}, pos_label={classes[-1]!r})."
+            f"one: scoring=make_scorer({call.metric}, pos_label={classes[-1]!r}{options})."
         )
     return positive
 
 
 def _roc_auc(call: ScorerCall, known: KnownTargets) -> Score | None:
-    # With two classes, scikit-learn ignores `average` and `multi_class`.
-    covered = len(known.classes) == 2 and "predict" not in call.methods
-    if not covered or not call.has_only("average", "multi_class", max_fpr=None, labels=None):
+    classes = known.classes
+    if "predict" in call.methods:
         return None
-    return Score("ROC AUC", RocAuc("ROC AUC", known.classes, call.methods))
+    # With two classes, scikit-learn ignores `average` and `multi_class`.
+    if len(classes) == 2 and call.has_only("average", "multi_class", max_fpr=None, labels=None):
+        return _score(RocAuc("ROC AUC", classes, classes[1:], call.methods))
+    plain = call.has_only(multi_class="ovr", average="macro", max_fpr=None, labels=None)
+    if len(classes) > 2 and plain and "multi_class" in call.options:
+        return _score(RocAuc("one-vs-rest ROC AUC", classes, classes, call.methods))
+    return None
+
+
+def _average_precision(call: ScorerCall, known: KnownTargets) -> Score | None:
+    covered = len(known.classes) == 2 and "predict" not in call.methods
+    if not covered or not call.has_only("average", "pos_label"):
+        return None
+    labels = (_positive_label(call, known),)
+    return _score(AveragePrecision("average precision", known.classes, labels, call.methods))
 
 
 def _brier(call: ScorerCall, known: KnownTargets) -> Score | None:
@@ -174,9 +224,11 @@ def _brier(call: ScorerCall, known: KnownTargets) -> Score | None:
 
 
 def _log_loss(call: ScorerCall, known: KnownTargets) -> Score | None:
-    if call.methods != _PROBA or not call.has_only("labels", normalize=True):
+    if call.methods != _PROBA or not known.classes or not call.has_only("labels", normalize=True):
         return None
-    return Score("negated log loss", LogLoss(), offset=0.0, needs_loss=True)
+    # The cap must stay well above the loss of guessing evenly, which is the log of the classes.
+    cap = max(LogLoss.cap, math.ceil(3 + math.log(len(known.classes))))
+    return Score("negated log loss", LogLoss(float(cap)), offset=0.0)
 
 
 def _error(call: ScorerCall, known: KnownTargets) -> Score | None:
@@ -202,7 +254,10 @@ _READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Score | None
     "top_k_accuracy_score": (1, _top_k),
     "balanced_accuracy_score": (1, _balanced_accuracy),
     **dict.fromkeys(_RATIOS, (1, _ratio)),
+    "cohen_kappa_score": (1, _correlation),
+    "matthews_corrcoef": (1, _correlation),
     "roc_auc_score": (1, _roc_auc),
+    "average_precision_score": (1, _average_precision),
     "brier_score_loss": (-1, _brier),
     "log_loss": (-1, _log_loss),
     **dict.fromkeys(_ERRORS, (-1, _error)),
@@ -222,20 +277,20 @@ def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
         )
     if loss is not None:
         return f"scoring={scoring!r} is not what `loss` measures. Pass only one of them."
-    if scorer_name(scorer) == "log_loss":
-        return (
-            "The log loss has no upper end, so it cannot be certified without a cap. Pass "
-            "loss=LogLoss(cap=...), from sklearn_ddwub.losses, in place of scoring."
-        )
     problem = f"scoring={scoring!r} cannot be certified"
     known = KnownTargets(None, classes)
     fits_two, fits_more = (recognise(scorer, KnownTargets(None, range(n))) for n in (2, 3))
     if not (fits_two or fits_more):
         return (
             f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; accuracy, top-k or "
-            "balanced accuracy; precision, recall, F1 or Jaccard (binary or macro); binary ROC "
-            "AUC; the Brier score."
+            "balanced accuracy; sensitivity, specificity or NPV; precision, recall, F1, F-beta or "
+            "Jaccard (binary or macro); micro or weighted F1; Cohen's kappa; Matthews correlation; "
+            "ROC AUC (binary or one-vs-rest); average precision; the Brier score; the log loss."
         )
+    if known.n_outputs > 1 and not known.are_indicators:
+        return f"{problem}: with several outputs, y_true must mark each label with 0 or 1."
+    if len(known.classes) > MOST_CLASSES and fits_two and fits_more:
+        return f"{problem} with more than {MOST_CLASSES:,} classes. Use a macro average."
     if known.n_outputs > 1:
         return f"{problem} with several outputs, and y_true has {known.n_outputs}."
     needed, found = "exactly 2" if fits_two else "at least 3", len(known.classes)

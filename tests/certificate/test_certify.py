@@ -109,7 +109,6 @@ def test_the_two_likely_mistakes_show_at_a_glance():
             lambda: certify_predictions([0, 1], [0, 1], scoring="explained_variance"),
             "cannot be certified",
         ),
-        (lambda: certify_predictions([0, 1], [0, 7], scoring="f1_macro"), "7 is not a known"),
         (lambda: certify_predictions(["a"], [0.5], scoring="roc_auc"), "pass classes"),
         (lambda: certify_predictions([1], [1], scoring="neg_mean_squared_error"), r"\(cap="),
     ],

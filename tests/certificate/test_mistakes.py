@@ -62,7 +62,7 @@ def test_harmless_forms_give_the_plain_result():
     [
         (Y, {"scoring": f1_score}, r"make_scorer\(f1_score\)"),
         (Y, {"scoring": lambda y_true, y_pred: 0}, "CustomLoss"),
-        (Y, {"scoring": "neg_log_loss"}, r"LogLoss\(cap=\.\.\.\)"),
+        (2 * PREDICTED - 1, {"scoring": "f1_macro"}, "mark each label with 0 or 1"),
         (Y, {"scoring": "explained_variance"}, "cannot be certified. Pass one of"),
         (Y, {"scoring": "f1", "loss": ZeroOneLoss()}, "not what `loss` measures"),
         (PREDICTED, {"scoring": "roc_auc"}, "several outputs"),

@@ -107,13 +107,12 @@ def test_a_winner_that_breaks_the_declared_rule_is_refused():
         issue(best_index=2)
 
 
-def test_a_ratio_gets_the_union_bound_and_recall_the_replay_bound():
+def test_a_ratio_and_recall_get_their_replay_bounds():
     found = issue(scorer="jaccard")
-    assert found.bounds == {
-        "ddwub": upper(1, DELTA / 4),
-        "ub": upper(1, DELTA / 8),
-        "bonferroni": upper(1, DELTA / 4),
-    }
+    compared = found.bounds
+    assert compared["ub"] > compared.pop("ddwub") > found.empirical_risk
+    assert compared == {"ub": upper(1, DELTA / 8), "bonferroni": upper(1, DELTA / 4)}
+    assert dict(found.constructions)["ddwub"] == "ratio-replay/1"
     assert found.risk_lower_bound == lower(1, DELTA / 4)
     jaccard = found.score_lower_bound
     assert issue(scorer="f1").score_lower_bound == pytest.approx(2 * jaccard / (1 + jaccard))
@@ -155,8 +154,15 @@ def test_a_rival_with_unknown_losses_widens_every_bound(loss, share):
 
 
 def test_the_first_line_carries_every_qualification():
-    found = issue(scorer="f1_weighted", rule=BestScore(), weighted=True, approximate=["it leaked"])
-    for phrase in ("approximate 95%", "unweighted", "weighted f1_score only selected", "it leaked"):
+    found = issue(
+        scorer="jaccard_micro", rule=BestScore(), weighted=True, approximate=["it leaked"]
+    )
+    for phrase in (
+        "approximate 95%",
+        "unweighted",
+        "micro jaccard_score only selected",
+        "it leaked",
+    ):
         assert phrase in str(found).splitlines()[0]
     assert issue(rule=BestScore(), weighted=True).score_lower_bound is None
     assert "does not beat it" in str(found)

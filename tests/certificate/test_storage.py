@@ -158,7 +158,7 @@ def test_an_edit_to_any_field_is_noticed(scoring):
         with pytest.raises(ValueError, match="certificate"):
             Certificate.from_json(with_leaf(document, path, edit))
     for change in ({"format_version": 1}, {"checksum": None}, {"comment": "fine"}):
-        with pytest.raises(ValueError, match="checksum"):
+        with pytest.raises(ValueError, match=r"checksum|Invalid value .*\.type"):
             Certificate.from_json(json.dumps(document | change))
 
 

@@ -133,10 +133,14 @@ def halved_accuracy(y_true, y_pred):
 @pytest.mark.parametrize(
     ("kind", "scorer"),
     [
-        *(("multiclass", name) for name in ["f1_weighted", "roc_auc_ovr", "neg_log_loss"]),
+        *(("multiclass", name) for name in ["precision_weighted", "jaccard_micro", "roc_auc_ovo"]),
         ("multilabel", "f1_micro"),
         ("binary", "top_k_accuracy"),
-        ("binary", "average_precision"),
+        ("multiclass", "roc_auc_ovr_weighted"),
+        ("multiclass", "average_precision"),
+        ("multiclass", make_scorer(metrics.f1_score, average="micro", labels=[0, 1])),
+        ("multiclass", make_scorer(metrics.cohen_kappa_score, weights="linear")),
+        ("multilabel", "recall_weighted"),
         ("binary", lambda model, X, y: 0.0),
         ("binary", make_scorer(f1_score)),
         ("binary", make_scorer(Nameless())),
@@ -144,7 +148,7 @@ def halved_accuracy(y_true, y_pred):
         ("binary", make_scorer(functools.partial(metrics.f1_score, pos_label=0))),
         ("binary", make_scorer(metrics.f1_score, greater_is_better=False)),
         ("binary", make_scorer(metrics.f1_score, zero_division=np.nan)),
-        ("binary", make_scorer(metrics.fbeta_score, beta=2)),
+        ("binary", make_scorer(metrics.fbeta_score, beta=0)),
         ("binary", make_scorer(metrics.accuracy_score, normalize=False)),
         ("binary", make_scorer(metrics.accuracy_score, sample_weight=np.arange(120))),
         ("binary", make_scorer(metrics.balanced_accuracy_score, adjusted=True)),
@@ -222,14 +226,22 @@ def test_a_binary_score_that_cannot_work_names_the_fix(kind, message):
         target_for(kind, "f1")
 
 
-@pytest.mark.parametrize("scorer", ["f1_macro", "balanced_accuracy"])
-def test_a_class_that_training_never_saw_withholds_the_score(scorer):
-    target, y = target_for("multiclass", scorer), problem("multiclass")[3].copy()
+def test_the_log_loss_gets_a_cap_well_above_that_of_guessing():
+    def cap(n_classes):
+        options = {"loss": None, "task": "classifier", "y_train": np.arange(n_classes)}
+        return choose_objective(scorer=get_scorer("neg_log_loss"), **options).criterion.cap
+
+    assert (cap(2), cap(7), cap(1000)) == (5, 5, 10)
+
+
+@pytest.mark.parametrize("scorer", ["f1", "roc_auc", "average_precision"])
+def test_a_third_class_withholds_a_binary_score(scorer):
+    target, y = target_for("binary", scorer), problem("binary")[3].copy()
     assert target.certified_score(y)
     y[0] = 99
     assert target.certified_score(y) is None
     assert target.metric(y).endswith("for the expected classes only")
-    assert "such as 99" in target.remarks(y, measure(target, "multiclass", y))[0]
+    assert "such as 99" in target.remarks(y, measure(target, "binary", y))[-1]
 
 
 def test_a_class_absent_from_the_held_out_rows_counts_as_missed_in_the_limit():

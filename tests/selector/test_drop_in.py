@@ -93,7 +93,7 @@ def test_regression_equals_grid_search(regression, scoring, n_outputs):
 
 
 def test_score_that_is_not_certified_picks_what_grid_search_picks(classification):
-    ours, theirs = compare(TREE, DEPTHS, *classification, cv=5, scoring="matthews_corrcoef")
+    ours, theirs = compare(TREE, DEPTHS, *classification, cv=5, scoring="precision_weighted")
     assert (ours.best_index_, ours.best_score_) == (theirs.best_index_, theirs.best_score_)
     assert not hasattr(ours, "score_lower_bound_")
 
