@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from math import inf
 from time import perf_counter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from .cache import Cache
 from .candidates import Candidate
-from .data import Data, Rows, Split, TrainTest
+from .data import Data, Rows, TrainTest
 from .models import Fitted, PickledModel, describe
 from .results import CERTIFIED_LOSS, Failure, Result
 from .scoring import SINGLE, Scoring, checked_scores
 from .sharing import fit_candidates
+from .tasks import Task
 
 Measure = Callable[[Fitted], Any]
 """Gives what the guarantee needs of a fitted candidate's predictions on the test rows."""
@@ -23,13 +24,6 @@ Rank = tuple[float, int]
 """A result's place: the least wins, and the candidate's index breaks ties."""
 
 LAST: Rank = (inf, 2**63)
-
-
-class Task(NamedTuple):
-    """Candidates for one worker to evaluate on one split."""
-
-    split: Split
-    candidates: list[Candidate]
 
 
 @dataclass(frozen=True)

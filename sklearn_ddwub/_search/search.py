@@ -13,11 +13,12 @@ from typing import Any, Self
 from .cache import Cache, Memory
 from .candidates import Candidate
 from .data import Split
-from .evaluation import LAST, Evaluator, Rank, Task
+from .evaluation import LAST, Evaluator, Rank
 from .models import PickledModel
 from .parallel import Workers
 from .results import Result
 from .sharing import plan_sharing
+from .tasks import Task
 
 _SECONDS_BETWEEN_LINES = 30
 

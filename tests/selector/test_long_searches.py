@@ -103,6 +103,7 @@ def start(tmp_path):
     started = []
 
     def start(folder, seconds, n_jobs):
+        folder.mkdir(exist_ok=True)
         command = [sys.executable, "-c", SCRIPT, str(folder), str(seconds), str(n_jobs)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         started.append(subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes))

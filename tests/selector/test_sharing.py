@@ -24,11 +24,10 @@ from sklearn.utils import get_tags
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows, list_candidates
-from sklearn_ddwub._search.evaluation import Task
 from sklearn_ddwub._search.models import Fitted, fit_alone
-from sklearn_ddwub._search.parallel import balance
 from sklearn_ddwub._search.sharing import plan_sharing
 from sklearn_ddwub._search.sharing_rules import SHARING_RULES, SharingRule
+from sklearn_ddwub._search.tasks import Task, balance
 
 from .models import Column, assert_same_results
 

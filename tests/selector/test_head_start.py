@@ -1,0 +1,121 @@
+"""A search of scikit-learn's estimators starts in the calling process, and changes no result."""
+
+import os
+import time
+
+import pytest
+from sklearn import config_context
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+
+from sklearn_ddwub import DDWUBSelector
+from sklearn_ddwub._search import parallel
+
+from .models import Column, assert_same_results
+
+GRID = {"svc__C": [0.1, 1, 10, 100], "pca__n_components": [2, 4]}
+
+
+class OwnSVC(SVC):
+    pass
+
+
+@pytest.fixture
+def fits_here(monkeypatch):
+    """List the SVMs fitted in this process. Workers do not see the patch."""
+    fitted, fit = [], SVC.fit
+
+    def noted(self, X, y):
+        fitted.append(self)
+        return fit(self, X, y)
+
+    monkeypatch.setattr(SVC, "fit", noted)
+    return fitted
+
+
+def head_start(monkeypatch, seconds):
+    for name in ("_HEAD_START_IF_COLD", "_HEAD_START_IF_WARM"):
+        monkeypatch.setattr(parallel, name, seconds)
+
+
+def test_short_search_calls_in_no_worker(classification, monkeypatch, fits_here):
+    head_start(monkeypatch, 600)
+    monkeypatch.setattr(parallel, "_run_in_worker", None)
+    DDWUBSelector(make_pipeline(PCA(), SVC()), GRID, n_jobs=2).fit(*classification)
+    assert len(fits_here) == 8
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"estimator": OwnSVC()},
+        {"estimator": [SVC(), Column()]},
+        {"estimator": make_pipeline(FunctionTransformer(lambda X: X), SVC())},
+        {"estimator": SVC(), "param_grid": {"kernel": ["rbf", lambda X, Y: X @ Y.T]}},
+        {"estimator": SVC(), "scoring": lambda model, X, y: os.getpid()},
+    ],
+)
+def test_other_code_never_runs_here(classification, monkeypatch, fits_here, arguments):
+    head_start(monkeypatch, 600)
+    DDWUBSelector(**arguments, n_jobs=2).fit(*classification)
+    assert not fits_here
+
+
+@pytest.fixture
+def slow_first_fit(monkeypatch, fits_here):
+    """Keep this process in its first fit until the workers have been handed the rest."""
+    loops, start, fit = [], parallel._Loop.start, SVC.fit
+    monkeypatch.setattr(parallel._Loop, "start", lambda self: loops.append(self) or start(self))
+
+    def waiting(self, X, y):
+        deadline = time.monotonic() + 120
+        while not loops and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return fit(self, X, y)
+
+    monkeypatch.setattr(SVC, "fit", waiting)
+    head_start(monkeypatch, 0.01)
+    return loops
+
+
+@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("options", [{}, {"refit": lambda results: 5}, {"cv": 2, "holdout": None}])
+def test_workers_take_over_during_a_long_fit(
+    classification, monkeypatch, fits_here, slow_first_fit, options, running
+):
+    monkeypatch.setattr(parallel.Workers, "last_used", time.monotonic() - 1e6 * (not running))
+    X, y = classification
+    search = DDWUBSelector(make_pipeline(PCA(), SVC()), GRID, n_jobs=2, **options)
+    with config_context(transform_output="pandas"):
+        results, predicted = search.fit(X, y).cv_results_, search.decision_function(X)
+        assert len(fits_here) == 1 + ("holdout" in options)  # and the refit
+        assert hasattr(search.best_estimator_[-1], "feature_names_in_")
+        assert_same_results(results, search.set_params(n_jobs=1).fit(X, y).cv_results_)
+        assert predicted == pytest.approx(search.decision_function(X))
+
+
+@pytest.mark.filterwarnings("error")
+def test_error_here_stops_the_workers_too(classification, slow_first_fit):
+    search = DDWUBSelector(SVC(), {"C": [-1, 1, 2, 3]}, n_jobs=2, error_score="raise")
+    with pytest.raises(ValueError, match="'C' parameter"):
+        search.fit(*classification)
+    assert slow_first_fit[0]._finished.gi_frame is None
+
+
+@pytest.mark.parametrize("seconds", [0, 0.003, 0.01, 0.03])
+def test_every_candidate_is_evaluated_once_whenever_the_workers_join(
+    classification, monkeypatch, seconds
+):
+    forest = RandomForestClassifier(random_state=0)
+    candidates = [
+        (make_pipeline(StandardScaler(), PCA(), SVC()), GRID),
+        (forest, {"n_estimators": [2, 4], "criterion": ["gini", "entropy"]}),
+    ]
+    expected = DDWUBSelector(candidates, cv=2).fit(*classification)
+    head_start(monkeypatch, seconds)
+    search = DDWUBSelector(candidates, cv=2, n_jobs=2).fit(*classification)
+    assert_same_results(search.cv_results_, expected.cv_results_)
+    assert search.bounds_ == expected.bounds_
