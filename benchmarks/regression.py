@@ -132,7 +132,7 @@ def show_costs() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=400)
-    parser.add_argument("--runs", type=int, default=20, help="samples of each set")
+    parser.add_argument("--runs", type=int, default=25, help="samples of each set")
     parser.add_argument("--costs", action="store_true", help="measure time and memory instead")
     options = parser.parse_args()
     if options.costs:
