@@ -285,7 +285,8 @@ def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
             f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; accuracy, top-k or "
             "balanced accuracy; sensitivity, specificity or NPV; precision, recall, F1, F-beta or "
             "Jaccard (binary or macro); micro or weighted F1; Cohen's kappa; Matthews correlation; "
-            "ROC AUC (binary or one-vs-rest); average precision; the Brier score; the log loss."
+            "ROC AUC (binary or one-vs-rest); average precision; the Brier score; the log loss; "
+            "the median or the mean percentage error of a regression."
         )
     if known.n_outputs > 1 and not known.are_indicators:
         return f"{problem}: with several outputs, y_true must mark each label with 0 or 1."
