@@ -2,8 +2,14 @@
 
 from ._pipeline import make_certified_pipeline
 from ._selector import DDWUBSelector
-from .bounds import prior_from_losses, required_holdout_size
-from .certificate import Certificate, certify, certify_counts, certify_predictions
+from .bounds import prior_from_losses
+from .certificate import (
+    Certificate,
+    certify,
+    certify_counts,
+    certify_predictions,
+    required_holdout_size,
+)
 from .exceptions import NotCertifiedError, NotCertifiedWarning
 
 __all__ = [

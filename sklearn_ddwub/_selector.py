@@ -67,6 +67,20 @@ def _delegated(name: str) -> Any:
     return available_if(_model_has(name))(method)
 
 
+class _OfTheWinner:
+    """Says why an attribute is missing. Python asks this only if `fit` has not set it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, search: Any, owner: type) -> Any:
+        if search is None:
+            return self
+        if "passed" in getattr(search, "cv_results_", ()) and "best_index_" not in vars(search):
+            raise NotCertifiedError(" ".join(search._objections))
+        raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
+
+
 class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     """Select a model on held-out rows, and bound its true risk.
 
@@ -119,6 +133,10 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     loss : loss from :mod:`sklearn_ddwub.losses`, optional
         The loss to certify. By default the one that `scoring` measures, else 0/1 error for
         classifiers and capped squared error for regressors.
+    require : dict, optional
+        Scores and the least value allowed, such as ``{"precision": 0.9}``. Only a candidate that
+        is certified to meet all of them can win. If none is, `fit` warns and there is no
+        `best_estimator_`. A key is a score's name, a key of `scoring`, or a scorer.
     prior : array-like of shape (n_candidates,), optional
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
@@ -149,7 +167,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         Positions in ``X``, ascending. With ``X_holdout``, the second is empty.
     cv_results_ : dict
         ``GridSearchCV``'s columns and, if rows were held out, ``holdout_risk``, ``failed`` and
-        ``failure``.
+        ``failure``. With `require`, ``passed`` marks the candidates certified to meet it.
     best_estimator_ : estimator
         The model that was certified, unless ``refit=False``.
     best_index_, best_params_, best_score_
@@ -174,7 +192,10 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar = {"groups": True, "X_holdout": True, "y_holdout": True}
 
-    best_estimator_: Any
+    best_estimator_: Any = _OfTheWinner()
+    best_index_: Any = _OfTheWinner()
+    best_params_: Any = _OfTheWinner()
+    best_score_: Any = _OfTheWinner()
     scorer_: Any
     multimetric_: bool
     n_features_in_: int
@@ -199,6 +220,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         delta: float = 0.05,
         bound: str = "ddwub",
         loss: Any = None,
+        require: Mapping[Any, float] | None = None,
         prior: Any = None,
         race: bool = False,
         memory: Any = None,
@@ -221,6 +243,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         self.delta = delta
         self.bound = bound
         self.loss = loss
+        self.require = require
         self.prior = prior
         self.race = race
         self.memory = memory

@@ -1,6 +1,6 @@
 """Fit the candidates of one task and turn each into a result. This is what a worker runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from math import inf
 from time import perf_counter
@@ -42,10 +42,15 @@ class Evaluator:
         Given the test rows, returns the function that takes a candidate's measurement.
     needs_measurement : bool
         Whether an error in the measurement fails the candidate.
+    requirements_on : callable, optional
+        Like `measure_on`, for the required scores. An error there always fails the candidate.
     rank : callable, optional
         Gives the number, for a result, whose least value wins.
     keep : {"none", "best", "all"}
         Which fitted models may be asked for afterwards.
+    contenders : callable, optional
+        With ``keep="all"``, makes a function that is given each result in turn, and returns the
+        candidates so far whose models may still be asked for.
     caches : dict
         Where to find and save the results on each split, by ``Split.fold``.
     """
@@ -57,8 +62,10 @@ class Evaluator:
     needs_score: bool = True
     measure_on: Callable[[Rows], Measure] | None = None
     needs_measurement: bool = False
+    requirements_on: Callable[[Rows], Measure] | None = None
     rank: Callable[[Result], float] | None = None
     keep: Literal["none", "best", "all"] = "none"
+    contenders: Callable[[], Callable[[Result], Collection[int]]] | None = None
     caches: dict[int | None, Cache] = field(default_factory=dict)
 
     def rank_of(self, result: Result) -> Rank:
@@ -74,7 +81,8 @@ class Evaluator:
             self.caches.get(task.split.fold),
             data.cut(task.split),
         )
-        measure = self.measure_on(all_columns.test) if self.measure_on else None
+        makers = self.measure_on, self.requirements_on
+        measures = [make(all_columns.test) if make else None for make in makers]
         before_scoring = before_scoring or (lambda: None)
         for pairwise in sorted({candidate.pairwise for candidate in task.candidates}):
             sides = all_columns.kernel(split.train) if pairwise else all_columns
@@ -83,7 +91,7 @@ class Evaluator:
                 stored = cache and cache.load(candidate, split.fold)
                 if cache and stored and stored.model:
                     before_scoring()
-                    if not (stored := self._measure_again(candidate, stored, sides, measure)):
+                    if not (stored := self._measure_again(candidate, stored, sides, measures)):
                         cache.discard(candidate)
                         stale.add(candidate.index)
                 if stored:
@@ -94,7 +102,7 @@ class Evaluator:
                 result = Result(candidate.index, split.fold, stale=candidate.index in stale)
                 before_scoring()
                 if isinstance(fitted, Fitted):
-                    self._fill_in(result, fitted, sides, measure)
+                    self._fill_in(result, fitted, sides, measures)
                     # The caller has a frozen model already.
                     if not (result.failure or candidate.configuration.is_frozen):
                         result.model = fitted.get_model
@@ -106,14 +114,14 @@ class Evaluator:
                 yield result
 
     def _measure_again(
-        self, candidate: Candidate, stored: Result, sides: TrainTest, measure: Measure | None
+        self, candidate: Candidate, stored: Result, sides: TrainTest, measures: list[Measure | None]
     ) -> Result | None:
         """Evaluate a stored model afresh; None if it no longer does what it did when stored."""
         assert isinstance(stored.model, PickledModel)
         result = Result(stored.index, stored.fold, cached=True)
         try:
             fitted = Fitted.of(stored.model.load(candidate.configuration), sides, stored.fit_time)
-            self._fill_in(result, fitted, sides, measure)
+            self._fill_in(result, fitted, sides, measures)
             before = stored.test_scores, stored.responses
             unchanged = _agree(before, (result.test_scores, fitted.responses))
         except Exception:  # the code may have changed in any way
@@ -122,13 +130,19 @@ class Evaluator:
         return result if unchanged and not result.failure else None
 
     def _fill_in(
-        self, result: Result, fitted: Fitted, sides: TrainTest, measure: Measure | None
+        self, result: Result, fitted: Fitted, sides: TrainTest, measures: list[Measure | None]
     ) -> None:
         start = perf_counter()
         result.fit_time = fitted.fit_time
         for name in self.scoring.scorers:
             decides = self.needs_score and name in (SINGLE, self.deciding_metric)
             result.test_scores |= self._score(result, name, fitted, sides.test, decides=decides)
+        measure, measure_requirements = measures
+        if measure_requirements and not result.failure:
+            try:
+                result.requirements = measure_requirements(fitted)
+            except Exception as error:
+                self._fail(result, error, before_test_rows=False)
         if measure and not result.failure:
             try:
                 result.measurement = measure(fitted)

@@ -299,11 +299,16 @@ def _run_in_worker(
     np.empty(30 * 2**20, dtype=np.uint8)
     results: list[Result] = []
     leader = None
+    contenders = evaluator.contenders and evaluator.contenders()
     # On another machine the watchdog's folder does not exist.
     watched = watchdog.watch(task) if watchdog and watchdog.folder.is_dir() else nullcontext()
     with watched as before_scoring:
         for result in evaluator.run(task, data, before_scoring):
             results.append(result)
+            if contenders:
+                wanted = contenders(result)
+                for each in results:
+                    each.model = each.model if each.index in wanted else None
             if evaluator.keep == "all":
                 continue
             loser: Result | None = result

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import inf
@@ -29,7 +29,7 @@ class Search:
     """Evaluates whichever candidates it is asked to, and keeps the models that may be wanted.
 
     ``best_rank`` is the least rank in the latest evaluation. With ``keep="all"`` the models wait in
-    ``scratch``, so that memory does not grow with their number.
+    ``scratch``, so that memory does not grow with their number; of contenders, all but the latest.
     """
 
     def __init__(
@@ -51,8 +51,9 @@ class Search:
         self.best_rank, self._best = LAST, None
         if self.memory:
             # Which models are kept, and in what order they rank, changes no result.
-            scoring = replace(evaluator, rank=None, keep="none")
+            scoring = replace(evaluator, rank=None, keep="none", contenders=None)
             evaluator = replace(evaluator, caches=self.memory.caches(splits, scoring))
+        contenders = evaluator.contenders and evaluator.contenders()
         with closing(self.workers.run(tasks, evaluator, lambda: self.best_rank)) as results:
             for result in results:
                 if result.fallback and not result.failure:
@@ -60,16 +61,18 @@ class Search:
                     _logger.info("A shared fit failed for %s: %s", name, result.fallback)
                 if self.memory:
                     self.memory.report(result)
-                yield self._keep_model(result, evaluator)
+                if contenders:
+                    yield self._keep_contender(result, contenders(result))
+                else:
+                    yield self._keep_model(result, evaluator)
 
     def model(self, index: int) -> Any:
         """Give the very model that was scored on the held-out rows."""
         candidate = self.candidates[index]
         if candidate.configuration.is_frozen:
             return candidate.configuration.build()
-        kept = (
-            self._best if index == self.best_rank[1] else self._waiting(index).load(candidate, None)
-        )
+        is_at_hand = self._best and self._best.index == index
+        kept = self._best if is_at_hand else self._waiting(index).load(candidate, None)
         assert kept is not None
         assert kept.model is not None
         if isinstance(kept.model, PickledModel):
@@ -82,6 +85,14 @@ class Search:
             self._best = replace(result) if evaluator.keep == "best" else None
         if evaluator.keep == "all" and result.model:
             self._waiting(result.index).save(self.candidates[result.index], result)
+        result.model = None
+        return result
+
+    def _keep_contender(self, result: Result, contenders: Collection[int]) -> Result:
+        if result.model and result.index in contenders:
+            if (previous := self._best) and previous.index in contenders:
+                self._waiting(previous.index).save(self.candidates[previous.index], previous)
+            self._best = replace(result)
         result.model = None
         return result
 

@@ -25,8 +25,10 @@ from .._search import (
     raise_if_all_failed,
 )
 from ..bounds import Floats, prior_from_losses, still_racing
+from ..certificate import FixedSequence, Rule
 from ..losses import Array, Objective
 from .plan import Plan
+from .requirements import measuring_requirements, order_tests
 from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
 
 _BLOCKS_PER_FOLD = 256
@@ -49,6 +51,7 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
             measure_on=partial(_block_losses_on, row_mean),
             needs_measurement=plan.request.rule.needs_measurement,
         )
+    evaluator = measuring_requirements(evaluator, plan.request, on_folds=True)
     folds: list[Results] = [{} for _ in splits]
     running, n_left = list(range(len(plan.candidates))), len(splits)
     with Progress("Cross-validating", len(running) * n_left, settings.verbose) as progress:
@@ -72,7 +75,20 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
     return folds
 
 
-def weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
+def pick_finalists(plan: Plan, search: Search, folds: list[Results]) -> tuple[list[int], Rule]:
+    """Give the candidates that are to meet the held-out rows, and the rule that decides there."""
+    if isinstance(rule := plan.request.rule, FixedSequence):
+        survivors = _survivors(folds)
+        losses = dict(
+            zip(survivors, _fold_losses(plan, folds, survivors).mean(axis=0), strict=True)
+        )
+        order = order_tests(rule, plan.request.levels.requirements, search, folds, losses)
+        return order, replace(rule, order=tuple(order))
+    weights = _weigh_finalists(plan, folds)
+    return np.flatnonzero(weights).tolist(), rule.with_finalists(weights)
+
+
+def _weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
     """Give each candidate a weight, which is zero unless it is a finalist."""
     weights = np.zeros(len(plan.candidates))
     if not has_winner(plan, folds):

@@ -4,8 +4,9 @@ The guarantee needs the loss, the candidates and the rule that picks the winner 
 without the held-out rows. This is where they are settled.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from .._search import (
     take_rows,
     usual_metric,
 )
-from ..certificate import HoldoutSample, Request, Rule, choose_rule
+from ..certificate import HoldoutSample, Request, Requirement, Rule, choose_rule, read_requirements
 from ..losses import Objective, choose_objective, dense, sorted_classes
 from .inputs import FitArguments, check_data_suits
 from .settings import Settings
@@ -101,6 +102,9 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
             )
         return _without_holdout(inputs, settings.cv, Findings())
     plan = _with_holdout(inputs, settings.holdout, Findings([] if has_winner else [NO_WINNER]))
+    if plan.findings.objections and settings.require:
+        reasons = " ".join(plan.findings.objections)
+        raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
     if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
         return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
     return plan
@@ -126,10 +130,20 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
     objective = _objective(inputs, splits)
     objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
     weighted = inputs.is_weighted(held_out)
-    rule = _rule(settings, objective, candidates, weighted=weighted, folds=bool(splits.folds))
+    required = read_requirements(
+        settings.require if objective else None,
+        partial(_objective_for, inputs, splits),
+        held_out.y,
+        loss=settings.loss,
+        scorers=inputs.scoring.scorers if inputs.scoring.several else {},
+    )
+    rule = _rule(
+        settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
+    )
     request = Request.checked(
         objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
     )
+    request = replace(request, required=tuple(required.values()))
 
     if objective is None:
         findings.objections.append(_why_no_loss(estimators[0]))
@@ -203,9 +217,13 @@ def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
     scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
     if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own
         scorer = scoring.public(estimators[0]).get(SINGLE)
-    train = splits.labelled_train
+    return _objective_for(inputs, splits, scorer, settings.loss)
+
+
+def _objective_for(inputs: _Inputs, splits: Splits, scorer: Any, loss: Any) -> Objective | None:
+    rows, estimators, train = inputs.data.rows, inputs.estimators, splits.labelled_train
     return choose_objective(
-        loss=settings.loss,
+        loss=loss,
         scorer=scorer,
         task=inputs.task,
         y_train=take_rows(rows.y, train) if len(train) else None,
@@ -239,6 +257,7 @@ def _rule(
     settings: Settings,
     objective: Objective | None,
     candidates: list[Candidate],
+    requirements: Collection[Requirement] = (),
     *,
     weighted: bool,
     folds: bool,
@@ -260,4 +279,5 @@ def _rule(
         prior=settings.prior,
         n_candidates=len(candidates),
         keys=[each.name for each in candidates] if by_name else range(len(candidates)),
+        requirements=requirements,
     )

@@ -1,5 +1,6 @@
 """Run a planned search, name its winner by the planned rule, and certify it."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,11 +26,22 @@ from .._search import (
     fit_on,
     raise_if_all_failed,
 )
-from ..certificate import Caveats, Certificate, Request, Selection, in_tie_order, issue
+from ..certificate import (
+    Caveats,
+    Certificate,
+    Request,
+    RequirementRule,
+    RequirementTests,
+    Selection,
+    explain_shortfall,
+    in_tie_order,
+    issue,
+)
 from ..losses import Objective
-from .cross_validation import best_on_folds, cross_validate, objective_after, weigh_finalists
+from .cross_validation import best_on_folds, cross_validate, objective_after, pick_finalists
 from .hints import naming_the_split
 from .plan import NO_WINNER, Plan
+from .requirements import testing_requirements, tests_of
 from .results import (
     ask_refit,
     cv_results,
@@ -51,6 +63,9 @@ class Outcome:
     best_index: int | None
     best_estimator: Any = None
     fit_time: float = 0.0
+    # Under ``require``: what was tested, and the candidates that passed.
+    tests: RequirementTests | None = None
+    passed: Sequence[int] = ()
 
 
 def run_search(plan: Plan) -> Outcome:
@@ -90,10 +105,9 @@ def _select(plan: Plan, search: Search) -> Outcome:
         folds = cross_validate(plan, search, evaluator)
         if not plan.splits.holds_out:
             return _refit_on_all_rows(plan, folds)
-        weights = weigh_finalists(plan, folds)
-        finalists = np.flatnonzero(weights).tolist()
+        finalists, rule = pick_finalists(plan, search, folds)
         objective = objective_after(plan, folds, finalists)
-        request = replace(request, objective=objective, rule=request.rule.with_finalists(weights))
+        request = replace(request, objective=objective, rule=rule)
         # Finalists keep the scores of their folds; the held-out rows might lack a class.
         no_scores = replace(plan.scoring, scorers={})
         evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
@@ -104,11 +118,24 @@ def _select(plan: Plan, search: Search) -> Outcome:
     holdout = _evaluate_finalists(plan, search, evaluator, finalists)
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
-    best = search.best_rank[1] if evaluator.rank else ask_refit(plan, folds, holdout)
-    if request.rule.needs_measurement and all(_are_frozen(plan)):  # ties fall by a seeded order
-        best = _selection(plan, Outcome(folds, holdout, request, best)).best_index
+    outcome = _name_winner(plan, search, evaluator, Outcome(folds, holdout, request, None))
+    if (best := outcome.best_index) is None:
+        return outcome
     model = search.model(best) if settings.refit else None
-    return Outcome(folds, holdout, request, best, model, holdout[best].fit_time)
+    return replace(outcome, best_estimator=model, fit_time=holdout[best].fit_time)
+
+
+def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outcome) -> Outcome:
+    holdout, rule = outcome.holdout, outcome.request.rule
+    if isinstance(rule, RequirementRule):
+        tests = tests_of(rule, holdout)
+        passed = rule.passed(tests, outcome.request.levels.requirements)
+        winner = rule.best(passed, lambda index: evaluator.rank_of(holdout[index])[0])
+        return replace(outcome, best_index=winner, tests=tests, passed=passed)
+    best = search.best_rank[1] if evaluator.rank else ask_refit(plan, outcome.folds, holdout)
+    if rule.needs_measurement and all(_are_frozen(plan)):  # ties fall by a seeded order
+        best = _selection(plan, replace(outcome, best_index=best)).best_index
+    return replace(outcome, best_index=best)
 
 
 def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
@@ -127,12 +154,13 @@ def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluato
         evaluator = replace(
             evaluator,
             measure_on=partial(_measure_on, request.objective),
-            needs_measurement=by_loss or settings.loss is not None,
+            needs_measurement=by_loss or settings.loss is not None or bool(request.required),
         )
     if callable(settings.refit) and not (by_loss or plan.splits.folds):
         return replace(evaluator, keep="all")  # it chooses afterwards, and may choose any
     rank = partial(_rank, request, settings.deciding_metric)
-    return replace(evaluator, rank=rank, keep="best" if settings.refit else "none")
+    evaluator = replace(evaluator, rank=rank, keep="best" if settings.refit else "none")
+    return testing_requirements(evaluator, request)
 
 
 def _measure_on(objective: Objective, rows: Rows) -> Measure:
@@ -170,7 +198,10 @@ def _evaluate_finalists(
 def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
     """Find what stands against a guarantee and only showed during the search."""
     if outcome.best_index is None:
-        return [NO_WINNER]
+        if outcome.tests is None:
+            return [NO_WINNER]
+        names = [candidate.name for candidate in plan.candidates]
+        return [explain_shortfall(outcome.request, plan.sample, outcome.tests, names)]
     winner = outcome.holdout[outcome.best_index]
     if reason := winner.scoring_errors.get(CERTIFIED_LOSS):
         return [
@@ -200,6 +231,7 @@ def _selection(plan: Plan, outcome: Outcome) -> Selection:
         best_index=outcome.best_index,
         unknown=unknown,
         set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
+        tests=outcome.tests,
     )
     # Models that came already trained may have been sorted by their results.
     return in_tie_order(outcome.request, selection) if any(_are_frozen(plan)) else selection
@@ -228,6 +260,8 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         "holdout_indices_": train[:0] if test is None else np.sort(test),
         "_kernel_columns": None,
     }
+    if outcome.tests:
+        columns["passed"] = np.isin(np.arange(len(plan.candidates)), outcome.passed)
     if (best := outcome.best_index) is None:
         return attributes
     attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}

@@ -1,7 +1,7 @@
 """The selector's parameters as one typed object, and the checks that each can take on its own."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral, Real
@@ -38,6 +38,7 @@ class Settings:
     delta: float
     bound: str
     loss: Loss | None
+    require: Any
     prior: Any
     race: bool
     memory: str | os.PathLike[str] | Memory | None
@@ -49,6 +50,13 @@ class Settings:
         for name, (expected, is_valid) in _EXPECTED.items():
             if not is_valid(value := getattr(self, name)):
                 raise ValueError(f"`{name}` must be {expected}; got {value!r}.")
+        clashes = {
+            "holdout=None, which gives no certificate": self.holdout is None,
+            "race=True, which drops candidates by the deciding score alone": self.race,
+            "a callable `refit`, which could pick a candidate that fails": callable(self.refit),
+        }
+        if self.require and (clash := next(filter(clashes.get, clashes), None)):
+            raise ValueError(f"`require` cannot be used with {clash}. Leave one of them out.")
         if self.timeout:
             check_can_time_out()
 
@@ -128,6 +136,10 @@ _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "pre_dispatch": ("an integer or a string", lambda v: isinstance(v, Integral | str)),
     "error_score": ("a number or 'raise'", lambda v: _is_number(v) or v == "raise"),
     "return_train_score": ("True or False", _is_flag),
+    "require": (
+        "None or a dict such as {'precision': 0.9}",
+        lambda v: v is None or isinstance(v, Mapping),
+    ),
     "race": ("True or False", _is_flag),
     "memory": (
         "None, a folder or a joblib.Memory",

@@ -26,7 +26,7 @@ from ._limits import (
     kl_lower,
     kl_upper,
 )
-from ._planning import planned_margin, required_holdout_size
+from ._planning import PlannedBound, planned_level, planned_margin, required_holdout_size
 from ._prior import prior_from_losses, still_racing
 from ._ratios import (
     fbeta_lower,
@@ -40,7 +40,7 @@ from ._replay import ReplayResult, ddwub_replay, ddwub_replay_score, ddwub_repla
 from ._replay_rounds import ReplayDesign
 from ._seeds import sample_seed, tie_order
 from ._shells import csdb, csdb_ddwub
-from ._totals import SelectionBound
+from ._totals import LimitName, SelectionBound
 from ._union import bonferroni, ub, union_lower_bound, weighted_union_bound
 
 __all__ = [

@@ -19,6 +19,15 @@ PlannedBound = Literal["ddwub", "ub", "bonferroni"]
 _MAX_ROWS = 10**12
 
 
+def planned_level(n_candidates: float, delta: float, bound: PlannedBound) -> float:
+    """Return the level that the winner's limit never falls below."""
+    require(1 <= n_candidates < math.inf, n_candidates, "n_candidates must be at least 1")
+    sides = {"ddwub": 1 if n_candidates == 1 else 2, "ub": 2, "bonferroni": 1}
+    if bound not in sides:
+        raise ValueError(f"bound must be one of {list(sides)}; got {bound!r}.")
+    return check_delta(delta) / (sides[bound] * n_candidates)
+
+
 def planned_margin(
     n_samples: ArrayLike,
     n_candidates: float = 1,
@@ -59,12 +68,8 @@ def planned_margin(
     >>> print(planned_margin([1000, 10_000], n_candidates=50, expected_risk=0.1).round(4))
     [0.0348 0.0102]
     """
-    require(1 <= n_candidates < math.inf, n_candidates, "n_candidates must be at least 1")
+    level = planned_level(n_candidates, delta, bound)
     require(0 <= expected_risk <= 1, expected_risk, "expected_risk must lie in [0, 1]")
-    sides = {"ddwub": 1 if n_candidates == 1 else 2, "ub": 2, "bonferroni": 1}
-    if bound not in sides:
-        raise ValueError(f"bound must be one of {list(sides)}; got {bound!r}.")
-    level = check_delta(delta) / (sides[bound] * n_candidates)
     n = check_size(n_samples)
     total = expected_risk * n
     if limit == "clopper-pearson":
@@ -85,7 +90,8 @@ def required_holdout_size(
 
     With this many rows or more, a winner whose held-out risk is at most `expected_risk` gets a
     bound of at most ``expected_risk + margin``. The held-out risk is itself random: to pass a fixed
-    limit reliably, leave room for that in `expected_risk`.
+    limit reliably, leave room for that in `expected_risk`. This is for a mean loss;
+    :func:`sklearn_ddwub.required_holdout_size` also plans for scores such as recall.
 
     Parameters
     ----------
@@ -101,7 +107,7 @@ def required_holdout_size(
 
     Examples
     --------
-    >>> from sklearn_ddwub import required_holdout_size
+    >>> from sklearn_ddwub.bounds import required_holdout_size
     >>> required_holdout_size(0.02, n_candidates=50, expected_risk=0.1)
     2835
     """

@@ -4,7 +4,24 @@ from ._certificate import Certificate
 from ._certify import certify, certify_counts, certify_predictions
 from ._claims import Claim, Quantity
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
+from ._planning import explain_shortfall, required_holdout_size
 from ._report import UP, as_plain, confidence, shown
-from ._rules import BestScore, LeastLoss, Preselected, Prior, Rule, choose_rule
+from ._requirements import Requirement, RequirementTests, read_requirements
+from ._rules import (
+    BestScore,
+    FixedSequence,
+    LeastLoss,
+    Preselected,
+    Prior,
+    RequirementRule,
+    Rule,
+    choose_rule,
+)
 
-__all__ = ["Certificate", "certify", "certify_counts", "certify_predictions"]
+__all__ = [
+    "Certificate",
+    "certify",
+    "certify_counts",
+    "certify_predictions",
+    "required_holdout_size",
+]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..bounds import check_delta
 from . import _report, _storage
-from ._claims import Claim
+from ._claims import Claim, levels_of
 from ._evidence import Evidence
 from ._methods import (
     LOWER,
@@ -21,6 +21,7 @@ from ._methods import (
     stored_methods,
 )
 from ._report import as_plain, claim, summarise
+from ._requirements import requirements_in
 
 _TOLERANCE = 1e-9
 
@@ -182,6 +183,11 @@ class Certificate:
         Certificate
             A new certificate.
 
+        Raises
+        ------
+        ValueError
+            If the model was selected under `require`, and does not pass the tests at this `delta`.
+
         Examples
         --------
         >>> from sklearn_ddwub import certify_counts
@@ -192,6 +198,8 @@ class Certificate:
         0.064
         """
         delta = checked_delta(delta)
+        alpha = levels_of(self.other_claims, delta).requirements
+        self.evidence.check_requirements(requirements_in(self.other_claims), self.best_index, alpha)
         numbers = compute_numbers(
             self.evidence, self._methods, delta, self.bound, self.other_claims
         )

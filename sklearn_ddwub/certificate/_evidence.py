@@ -1,6 +1,6 @@
 """Everything that a certificate's numbers are computed from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ..bounds import ReplayDesign
 from ..losses import Kind, Measurement
-from ._rules import LeastLoss, Prior, Rule
+from ._requirements import Requirement, RequirementTests
+from ._rules import LeastLoss, Prior, RequirementRule, Rule
 
 
 class Setting(NamedTuple):
@@ -70,6 +71,8 @@ class Evidence:
         For the kind "predictions": which of those rows are positive, as packed bits.
     random_state, design
         The replay bound's seed and constants.
+    tests : RequirementTests or None
+        Every tested candidate's measurements of the required scores.
     """
 
     kind: Kind
@@ -83,12 +86,15 @@ class Evidence:
     targets: bytes = field(default=b"", repr=False)
     random_state: int = 0
     design: ReplayDesign = field(default_factory=ReplayDesign)
+    tests: RequirementTests | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.winner < len(self.measurements):
             raise ValueError("The selected candidate is not among the scored ones.")
         if any(self.kind not in measurement.kinds for measurement in self.measurements):
             raise ValueError(f"The measurements are not of the kind {self.kind!r}.")
+        if isinstance(self.rule, RequirementRule) != bool(self.tests):
+            raise ValueError("The rule does not agree with the tests of the requirements.")
         if self.rule == LeastLoss() and self.selected.risk > self.least.risk:
             raise ValueError("The rule is the least loss, but the selected candidate has more.")
 
@@ -132,7 +138,24 @@ class Evidence:
         table = len(self.rows) * 4 + n_rows * (2 * n_columns + 32)
         blocks = 24 * min(n_rows, design.max_blocks) * n_columns
         replays = 48 * design.n_replays * design.max_blocks
-        return self.selected.working_bytes + (table + blocks + replays if n_rows else 0)
+        measured = [self.selected, *(self.tests.measurements if self.tests else ())]
+        limit = max(each.working_bytes for each in measured)
+        return limit + (table + blocks + replays if n_rows else 0)
+
+    def check_requirements(
+        self, requirements: tuple[Requirement, ...], best_index: int, alpha: float
+    ) -> None:
+        """Repeat the tests at the level `alpha`, and refuse a winner that does not pass."""
+        if not (requirements or self.tests):
+            return
+        if not (requirements and self.tests and isinstance(self.rule, RequirementRule)):
+            raise ValueError("The claims do not agree with the tests of the requirements.")
+        rule = replace(self.rule, requirements=requirements)
+        if best_index not in rule.passed(self.tests, alpha):
+            raise ValueError(
+                "At this delta the selected model is not certified to meet its requirements. Use "
+                "a larger delta. To select at this one, fit again with it, on new held-out rows."
+            )
 
     def check_rows(self) -> None:
         """Refuse error counts that the rows kept beside them contradict."""

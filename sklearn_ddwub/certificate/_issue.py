@@ -15,7 +15,8 @@ from ._certificate import Certificate, checked_delta
 from ._claims import Claim, Levels, share_delta
 from ._evidence import Evidence, Setting, pack_rows, unpack_bits, unpack_rows
 from ._methods import check_bound, choose_methods, compute_numbers
-from ._rules import RULES, Prior, Rule
+from ._requirements import Measured, RequirementTests
+from ._rules import RULES, Prior, RequirementRule, Rule
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,16 @@ class Request:
     delta: float
     bound: str
     seed: int
-    # Whether there will be claims beside the deciding one.
-    has_requirements: bool = False
+    # How each of the rule's requirements is measured.
+    required: tuple[Objective, ...] = ()
+    # Whether there will be claims beside those and the deciding one.
     has_others: bool = False
 
     @property
     def levels(self) -> Levels:
         """The parts of delta. A rule ranks at the deciding claim's."""
         return share_delta(
-            self.delta, has_requirements=self.has_requirements, has_others=self.has_others
+            self.delta, has_requirements=bool(self.required), has_others=self.has_others
         )
 
     @classmethod
@@ -60,6 +62,11 @@ class HoldoutSample:
     weighted: bool = False
     fingerprint: str | None = None
 
+    @property
+    def n_samples(self) -> int:
+        """The number of rows, or of groups."""
+        return len(self.truth) if self.groups is None else int(self.groups.max()) + 1
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -79,6 +86,7 @@ class Selection:
     set_aside: Collection[int] = ()
     order: Sequence[int] | None = None
     rows: bytes | None = None
+    tests: RequirementTests | None = None
 
     def ordered(self) -> dict[int, Measurement]:
         """Return the measurements in order."""
@@ -120,7 +128,7 @@ def in_tie_order(request: Request, selection: Selection) -> Selection:
     rule, given = request.rule, list(selection.ordered())
     setting = Setting(request.objective.kind if request.objective else "counts", rule)
     rows = selection.packed_rows() if setting.has_table else selection.rows
-    if not rows or isinstance(rule, Prior):
+    if not rows or isinstance(rule, Prior | RequirementRule):
         return selection
     # Only their names can tell identical columns apart, whatever order they came in.
     by_name = np.array(sorted(range(len(given)), key=lambda j: selection.names[given[j]]))
@@ -149,6 +157,10 @@ def issue(
     caveats = caveats or Caveats()
     selected = selection.measurements[selection.best_index]
     score = None if sample.weighted else objective.certified_score(truth)
+    if selection.tests:
+        met = selection.tests.of(selection.best_index)
+        other_claims = (*_required_claims(request, met, sample), *other_claims)
+        caveats = _with_required(caveats, request, met, sample, selected)
     return issue_described(
         request,
         objective.kind,
@@ -157,7 +169,7 @@ def issue(
         loss=objective.criterion.name,
         metric=objective.metric(truth, selected),
         is_rate=objective.criterion.is_rate,
-        n_samples=len(truth) if groups is None else int(groups.max()) + 1,
+        n_samples=sample.n_samples,
         grouped=objective.grouped,
         weighted=bool(sample.weighted),
         score=score.name if score else None,
@@ -170,6 +182,29 @@ def issue(
         remarks=(*objective.remarks(truth, selected), *caveats.remarks),
         fingerprint=sample.fingerprint,
     )
+
+
+def _required_claims(request: Request, met: Measured, sample: HoldoutSample) -> list[Claim]:
+    assert isinstance(request.rule, RequirementRule)
+    return [
+        Claim(requirement.quantity, (measurement,), sample.n_samples, required=requirement.value)
+        for requirement, measurement in zip(request.rule.requirements, met, strict=True)
+    ]
+
+
+def _with_required(
+    caveats: Caveats, request: Request, met: Measured, sample: HoldoutSample, selected: Measurement
+) -> Caveats:
+    """Add what the required scores assume and remark on, where the deciding one does not."""
+    assert request.objective
+    truth, deciding = sample.truth, request.objective
+    said = {*deciding.assumptions(truth), *deciding.remarks(truth, selected)}
+    assumptions, remarks = list(caveats.assumptions), list(caveats.remarks)
+    for objective, measurement in zip(request.required, met, strict=True):
+        assumptions += [each for each in objective.assumptions(truth) if each not in said]
+        remarks += [each for each in objective.remarks(truth, measurement) if each not in said]
+        said.update(assumptions, remarks)
+    return replace(caveats, assumptions=assumptions, remarks=remarks)
 
 
 def issue_described(
@@ -196,6 +231,7 @@ def issue_described(
         n_set_aside=len(selection.set_aside),
         rows=selection.packed_rows() if Setting(kind, rule).has_rows else b"",
         random_state=request.seed,
+        tests=selection.tests,
     )
     if evidence.setting.has_predictions:
         evidence = _with_predictions(evidence, selection)

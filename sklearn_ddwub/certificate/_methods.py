@@ -17,7 +17,7 @@ from .. import bounds
 from ..losses import error_quantile_upper
 from ._claims import Claim, levels_of, with_bounds
 from ._evidence import Evidence, Setting
-from ._rules import LeastLoss, Prior
+from ._rules import LeastLoss, Prior, RequirementRule
 
 # The name under which a certificate lists its lower bound's construction.
 LOWER = "lower"
@@ -176,6 +176,7 @@ _ROWS = Need(lambda s: s.has_rows, "a 0/1 loss that is known row by row")
 _PREDICTIONS = Need(lambda s: s.has_predictions, "binary predictions that are known row by row")
 _TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
 _PRIOR = Need(lambda s: isinstance(s.rule, Prior), "a prior")
+_TESTED = Need(lambda s: isinstance(s.rule, RequirementRule), "requirements")
 _NO_CHOICE = Need(lambda s: not (s.has_rivals and s.rule.uses_holdout), "a winner fixed beforehand")
 _LEAST = Need(
     lambda s: s.rule == LeastLoss(), "the winner to be the candidate with the least held-out loss"
@@ -189,6 +190,8 @@ METHODS = [
            "the limit for one model, which the held-out rows did not choose"),
     Method("weighted", 1, ("ddwub",), (_PRIOR,), _weighted,
            "the union bound, weighted by the prior"),
+    Method("tested", 1, ("ddwub",), (_TESTED,), _weighted,
+           "the union bound over the candidates that could be tested against the requirements"),
     Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
     Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
     Method("ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), _replay_ratio, _REPLAYS),

@@ -6,8 +6,9 @@ the ``certify`` functions alike.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,6 +17,13 @@ from numpy.typing import ArrayLike
 
 from ..bounds import Floats
 from ..losses import Measurement
+from ._requirements import (
+    Measured,
+    Requirement,
+    RequirementTests,
+    least_margin,
+    passes,
+)
 
 
 class Rule(ABC):
@@ -24,7 +32,7 @@ class Rule(ABC):
     # What a stored certificate calls the rule.
     name: ClassVar[str]
     # Whether a candidate cannot be ranked unless its loss was measured.
-    needs_measurement: ClassVar[bool] = False
+    needs_measurement: bool = False
     # Whether the held-out rows take part in the choice.
     uses_holdout: ClassVar[bool] = True
     # What the guarantee needs to be fixed beforehand, beside the candidates and the method.
@@ -68,7 +76,7 @@ class LeastLoss(Rule):
     """The candidate with the least certified loss on the held-out rows wins."""
 
     name: ClassVar[str] = "least-loss"
-    needs_measurement: ClassVar[bool] = True
+    needs_measurement = True
 
     def wording(self, metric: str | None) -> str:
         return f"for the best held-out {metric}" if metric else "for the least held-out loss"
@@ -101,7 +109,7 @@ class Prior(Rule):
 
     name: ClassVar[str] = "prior"
     rests_on: ClassVar[str] = "the prior"
-    needs_measurement: ClassVar[bool] = True
+    needs_measurement = True
 
     def with_finalists(self, weights: ArrayLike) -> "Prior":
         return Prior(tuple(np.asarray(weights, dtype=float).tolist()))
@@ -144,7 +152,161 @@ class Preselected(Rule):
         return "without the held-out rows"
 
 
-RULES = {rule.name: rule for rule in (LeastLoss(), BestScore(), Prior(), Preselected())}
+Contenders = Callable[[int, Measured | None, float], Collection[int]]
+"""Takes in one more candidate's index, measurements and rank, and says which may still win."""
+
+
+@dataclass(frozen=True)
+class RequirementRule(Rule):
+    """Of the candidates that are certified to meet the `requirements`, the least rank wins.
+
+    With probability at least 1 - `alpha`, all that pass truly meet them. A certificate keeps the
+    rule without its fields, since its claims and its `RequirementTests` say the same.
+    """
+
+    requirements: tuple[Requirement, ...] = ()
+    needs_measurement: bool = True
+
+    rests_on: ClassVar[str] = "the requirements"
+    # What an error says of the `closest` candidate.
+    was_closest: ClassVar[str] = "came closest"
+
+    @abstractmethod
+    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+        """Put in order the candidates that met the held-out rows; None stands for a failure."""
+
+    @abstractmethod
+    def passed(self, tests: RequirementTests, alpha: float) -> list[int]:
+        """Return the candidates that are certified to meet the requirements."""
+
+    @abstractmethod
+    def closest(self, tests: RequirementTests, alpha: float) -> tuple[int, float]:
+        """Return the candidate that came closest when none passed, and the level that it had."""
+
+    @abstractmethod
+    def contenders(self, alpha: float) -> Contenders:
+        """Start to follow results, which may come in any order, so that few models are kept."""
+
+    def best(self, passed: Collection[int], ranks: Callable[[int], float]) -> int | None:
+        """Return the winner among those that passed, if any did."""
+        return min(passed, key=lambda index: (ranks(index), index), default=None)
+
+    def margin(self, measured: Measured, alpha: float) -> float:
+        """Return a number that grows with a candidate's chance of passing."""
+        return least_margin(self.requirements, measured, alpha)
+
+
+@dataclass(frozen=True)
+class Holm(RequirementRule):
+    """Holm's procedure tests all `n_candidates`, and the best of those that pass wins."""
+
+    n_candidates: int = 0
+
+    name: ClassVar[str] = "holm"
+
+    def wording(self, metric: str | None) -> str:
+        return "as the best of those that are certified to meet the requirements"
+
+    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+        everyone = range(self.n_candidates)
+        return RequirementTests((*everyone,), (*map(measured.get, everyone),))
+
+    def passed(self, tests: RequirementTests, alpha: float) -> list[int]:
+        waiting = dict(zip(tests.candidates, tests.results, strict=True))
+        # Every step after the first needs a test passed at one level to be passed at any larger.
+        steps_down = all(measurement.is_monotone for measurement in tests.measurements)
+        while waiting:
+            level = alpha / len(waiting)
+            verdicts = {m: passes(self.requirements, m, level) for m in {*waiting.values()}}
+            waiting = {index: each for index, each in waiting.items() if not verdicts[each]}
+            if not (steps_down and any(verdicts.values())):
+                break
+        return [index for index in tests.candidates if index not in waiting]
+
+    def closest(self, tests: RequirementTests, alpha: float) -> tuple[int, float]:
+        level = alpha / len(tests.candidates)
+        margins = {
+            index: least_margin(self.requirements, measured, level)
+            for index, measured in zip(tests.candidates, tests.results, strict=True)
+            if measured
+        }
+        return max(margins, key=margins.__getitem__), level
+
+    def contenders(self, alpha: float) -> Contenders:
+        places: dict[int, tuple[float, int]] = {}
+        to_beat = (inf, self.n_candidates)
+
+        def add(index: int, measured: Measured | None, rank: float) -> Collection[int]:
+            nonlocal places, to_beat
+            if measured and (place := (rank, index)) < to_beat:
+                if passes(self.requirements, measured, alpha / self.n_candidates):
+                    to_beat = place  # it passes whatever the others do
+                    places = {j: each for j, each in places.items() if each < place}
+                    places[index] = place
+                elif passes(self.requirements, measured, alpha):
+                    places[index] = place
+            return places.keys()
+
+        return add
+
+    def _ranks(
+        self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
+    ) -> Floats:
+        ranking = LeastLoss() if self.needs_measurement else BestScore()
+        return ranking._ranks(indices, measurements, scores, delta)
+
+
+@dataclass(frozen=True)
+class FixedSequence(RequirementRule):
+    """Candidates are tested in an `order` set on the training rows, until one does not pass.
+
+    The last that passed wins. Each test has the requirements' whole share of delta.
+    """
+
+    order: tuple[int, ...] = ()
+
+    name: ClassVar[str] = "sequence"
+    rests_on: ClassVar[str] = "the requirements, the order of the tests"
+    was_closest: ClassVar[str] = "was tested first, as the likeliest to pass"
+
+    def wording(self, metric: str | None) -> str:
+        return "as the best in cross-validation of those certified to meet the requirements"
+
+    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+        # One that failed without the held-out rows is skipped, which those rows cannot have caused.
+        order = tuple(index for index in self.order if index in measured)
+        return RequirementTests(order, tuple(measured[j] for j in order))
+
+    def passed(self, tests: RequirementTests, alpha: float) -> list[int]:
+        for position, measured in enumerate(tests.results):
+            if not passes(self.requirements, measured, alpha):
+                return list(tests.candidates[:position])
+        return list(tests.candidates)
+
+    def closest(self, tests: RequirementTests, alpha: float) -> tuple[int, float]:
+        return tests.candidates[0], alpha
+
+    def contenders(self, alpha: float) -> Contenders:
+        following = dict(zip(self.order, (*self.order[1:], None), strict=True))
+        passing: set[int] = set()
+
+        def add(index: int, measured: Measured | None, rank: float) -> Collection[int]:
+            if passes(self.requirements, measured, alpha):
+                passing.add(index)
+            return {j for j in passing if following[j] not in passing}
+
+        return add
+
+    def _ranks(
+        self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
+    ) -> Floats:
+        return -np.array([self.order.index(index) for index in indices], dtype=float)
+
+
+RULES = {
+    rule.name: rule
+    for rule in (LeastLoss(), BestScore(), Prior(), Preselected(), Holm(), FixedSequence())
+}
 
 
 def choose_rule(
@@ -154,11 +316,20 @@ def choose_rule(
     prior: Any = None,
     n_candidates: int,
     keys: Sequence[Any] | None = None,
+    requirements: Collection[Requirement] = (),
 ) -> Rule:
     """Return the rule for a search. `by_loss` says that the certified loss is what selects.
 
     A `prior` that is a mapping or a Series is matched to the candidates' `keys`.
     """
+    if requirements:
+        if prior is not None:
+            raise ValueError(
+                "`require` cannot be used with `prior`: each has its own way to pick the winner. "
+                "Leave `prior` out."
+            )
+        asked = tuple(requirements), by_loss
+        return FixedSequence(*asked) if cross_validated else Holm(*asked, n_candidates)
     if prior is not None and cross_validated:
         raise ValueError(
             "`prior` cannot be used with several splits, which set the prior themselves. Leave "

@@ -117,10 +117,19 @@ class Format1(_Statement):
 # Format 2.
 
 
+class Tests2(Struct):
+    """Each tested candidate's measurement for each requirement, or null if it failed."""
+
+    candidates: tuple[Count, ...]
+    results: list[list[dict[str, Any]] | None]
+
+
 class Evidence2(_Selection):
     """Each measurement has a "type" and a "version", which name the class that is its schema."""
 
     kind: Literal["rows", "counts", "means", "predictions", "scores"]  # type: ignore[assignment]
+    rule: Literal["least-loss", "other", "prior", "preselected", "holm", "sequence"]  # type: ignore[assignment]
+    tests: Tests2 | None
     measurements: list[dict[str, Any]]
     targets: str = ""
 
@@ -164,7 +173,7 @@ def upgrade(old: Format1) -> dict[str, Any]:
     if old.score_offset != (0 if (old.score or "").startswith("negated ") else 1):
         raise ValueError("score_offset does not agree with the score.")
     new = to_builtins(old) | {"scope": [], "constructions": _constructions_of(old.evidence)}
-    new["other_claims"] = []
+    new["other_claims"], new["evidence"]["tests"] = [], None
     for measurement in new["evidence"]["measurements"]:
         measurement["version"] = 1
         if old.metric == "balanced accuracy":

@@ -17,8 +17,9 @@ from ..bounds import ReplayDesign
 from ..losses import Measurement
 from ._claims import Claim, Quantity
 from ._evidence import Evidence
+from ._requirements import RequirementTests
 from ._rules import RULES
-from ._schemas import Claim2, Evidence2, Format1, Format2, upgrade
+from ._schemas import Claim2, Evidence2, Format1, Format2, Tests2, upgrade
 
 if TYPE_CHECKING:
     from ._certificate import Certificate
@@ -55,6 +56,7 @@ def dump(certificate: Certificate) -> str:
         "rows": blobs.pack(evidence.rows),
         "targets": blobs.pack(evidence.targets),
         "design": asdict(evidence.design),
+        "tests": evidence.tests and _write_tests(evidence.tests, blobs),
         "measurements": [_write_measurement(each, blobs) for each in evidence.measurements],
     }
     document["checksum"] = checksum(document)
@@ -105,6 +107,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
         "rows": blobs.unpack(found.rows),
         "targets": blobs.unpack(found.targets),
         "design": ReplayDesign(**structs.asdict(found.design)),
+        "tests": found.tests and _read_tests(found.tests, blobs),
         "measurements": tuple(_read_measurement(each, blobs) for each in found.measurements),
     }
     content = structs.asdict(stored)
@@ -122,6 +125,19 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
         if value != getattr(certificate, name):
             raise ValueError(f"{name} does not agree with the evidence")
     return certificate
+
+
+def _write_tests(tests: RequirementTests, blobs: _Blobs) -> dict[str, Any]:
+    results = [each and [_write_measurement(m, blobs) for m in each] for each in tests.results]
+    return {"candidates": tests.candidates, "results": results}
+
+
+def _read_tests(stored: Tests2, blobs: _Blobs) -> RequirementTests:
+    results = (
+        tuple(_read_measurement(m, blobs) for m in each) if each else None
+        for each in stored.results
+    )
+    return RequirementTests(stored.candidates, tuple(results))
 
 
 def _write_claim(claim: Claim, blobs: _Blobs) -> dict[str, Any]:

@@ -84,6 +84,17 @@ class Measurement(ABC):
         """Return what a prior ranks by: the upper limits, or estimates that certify nothing."""
         return cls.upper_limits(measurements, levels)
 
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        """Return about what the rows of several folds would give together. No bound rests on it."""
+        defined = sorted((each for each in parts if each.is_defined), key=lambda each: each.risk)
+        return defined[len(defined) // 2].resized(len(defined)) if defined else parts[0]
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether the upper limit is known never to rise when `alpha` does."""
+        return False
+
     def lower_limit(self, alpha: float) -> float:
         """Return a value that the true risk falls below with probability at most `alpha`."""
         return self.in_units(0.0)
@@ -171,6 +182,14 @@ class ErrorCount(Measurement, tag="error-count", version=1):
 
     def resized(self, factor: float) -> Self:
         return type(self)(*scaled(factor, self.total, self.n_samples))
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        return cls(sum(each.total for each in parts), sum(each.n_samples for each in parts))
+
+    @property
+    def is_monotone(self) -> bool:
+        return True
 
     def observed(self, rows: str, risk: str) -> str:
         return f"It was wrong on {self.total:,} of {rows} ({risk})."
@@ -260,6 +279,15 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
         quantiles = self.rounded_losses()[((np.arange(size) + 0.5) / factor).astype(int)]
         unit = self.of(quantiles, 0.0, 1.0, "gaffke")
         return replace(unit, low=self.low, high=self.high, root=self.root)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        total, size = sum(each.total for each in parts), sum(each.n_samples for each in parts)
+        return replace(parts[0].as_rival(), total=total, n_samples=size)
+
+    @property
+    def is_monotone(self) -> bool:
+        return True
 
     def as_rival(self) -> Self:
         return replace(self, limit=self.total_limit, histogram=b"", errors=b"")

@@ -38,6 +38,8 @@ class Objective:
         Whether a measurement holds the uncapped errors too, for limits on their quantiles.
     has_default_cap : bool
         Whether the cap was left to the training rows, so that cross-validation may lower it.
+    offset : float
+        The selecting score's best value. But for a cap, the score is this less the risk.
     """
 
     criterion: Criterion
@@ -47,6 +49,7 @@ class Objective:
     notes: tuple[str, ...] = ()
     keeps_errors: bool = False
     has_default_cap: bool = False
+    offset: float = 1.0
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -192,6 +195,7 @@ def choose_objective(
         keeps_errors=criterion.compares_numbers
         or (is_numeric_loss and criterion.response_methods == ("predict",)),
         has_default_cap=getattr(criterion, "cap", 0) is None,
+        offset=score.offset if score else 1.0,
     )
 
 

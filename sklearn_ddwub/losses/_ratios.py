@@ -1,6 +1,7 @@
 """Precision, recall, Jaccard and F-beta of one class, or of each of several labels on a row."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -107,6 +108,15 @@ class ClassRatios(Measurement, tag="class-ratios", version=1):
     def resized(self, factor: float) -> Self:
         misses, trials = scaled(factor, *self.misses), scaled(factor, *self.trials)
         return replace(self, misses=misses, trials=trials)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        misses, trials = np.sum([(each.misses, each.trials) for each in parts], axis=0).tolist()
+        return replace(parts[0], misses=tuple(misses), trials=tuple(trials))
+
+    @property
+    def is_monotone(self) -> bool:
+        return len(self.trials) == 1 or self.multilabel or self.ratio != "recall"
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         # Otherwise rows can be left out, and a row can count for several classes.

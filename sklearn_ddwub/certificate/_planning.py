@@ -1,0 +1,213 @@
+"""How many held-out rows are needed: for a margin on a score, or to meet a requirement."""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from .. import bounds
+from ..losses import Measurement, Objective, as_scorer, choose_objective
+from ._issue import HoldoutSample, Request
+from ._report import DOWN, NEAREST, UP, as_plain, number
+from ._requirements import Measured, Requirement, RequirementTests, passes
+from ._rules import RequirementRule
+
+# Some limits take memory in proportion to the rows.
+_MOST_ROWS = 10**7
+_MOST_ROWS_TO_SUGGEST = 10**6
+# The size of the made-up sample that a plan starts from.
+_ROWS_OF_THE_RARER_CLASS = 2000
+_RAREST_SHARE = 1e-4
+
+
+def required_holdout_size(
+    margin: float,
+    n_candidates: float = 1,
+    expected_risk: float = 0.5,
+    *,
+    scoring: Any = None,
+    positive_share: float | None = None,
+    delta: float = 0.05,
+    bound: bounds.PlannedBound = "ddwub",
+    limit: bounds.LimitName = "clopper-pearson",
+) -> int:
+    """Compute how many held-out rows bring the bound within `margin` of the winner's result.
+
+    For an error rate, this many rows or more give a winner whose held-out risk is at most
+    `expected_risk` a bound of at most ``expected_risk + margin``. For another score the margin is
+    the typical one, since the number of positive rows is random. So is the held-out result: to pass
+    a fixed limit reliably, leave room for that in `expected_risk`.
+
+    Parameters
+    ----------
+    margin : float
+        The wanted distance from the held-out result to its bound: 0.02 for two percentage points.
+    n_candidates : float, default=1
+        Number of candidates.
+    expected_risk : float, default=0.5
+        The winner's expected held-out loss, or one minus its score: 0.2 for a recall of 0.8.
+    scoring : str or scorer, optional
+        The score of a binary classifier that will be certified, such as "recall", "specificity",
+        "precision", "f1" or "roc_auc". By default a mean loss, such as the error rate.
+    positive_share : float, optional
+        The share of the rows that are positive, which every score but accuracy needs. The model is
+        taken to predict as many positives as there are. For precision, give the share of the rows
+        that it will call positive, if that is less.
+    delta, bound, limit
+        As for :func:`~sklearn_ddwub.bounds.planned_margin`. `limit` is for a mean loss only. If the
+        certificate will hold other claims, pass the deciding claim's level as `delta`.
+
+    Returns
+    -------
+    int
+        The number of rows. A margin that needs more than 1e12 is refused, or more than 1e7 with
+        `positive_share`.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub import required_holdout_size
+    >>> required_holdout_size(0.02, n_candidates=50, expected_risk=0.1)
+    2835
+    >>> n = required_holdout_size(0.02, 50, 0.1, scoring="recall", positive_share=0.1)
+    >>> round(n, -3)
+    28000
+    """
+    # This also checks the arguments that all scores have in common.
+    n_rows = bounds.required_holdout_size(
+        margin, n_candidates, expected_risk, delta=delta, bound=bound, limit=limit
+    )
+    if scoring is None and positive_share is not None:
+        raise ValueError("positive_share matters only for a score: pass scoring='recall', say.")
+    objective = _binary_objective(scoring)
+    if objective.is_row_mean:
+        return n_rows
+    if limit != "clopper-pearson":
+        raise ValueError(f"scoring={scoring!r} has its own limit. Leave `limit` out.")
+    if not (
+        isinstance(positive_share, Real) and _RAREST_SHARE <= positive_share <= 1 - _RAREST_SHARE
+    ):
+        raise ValueError(
+            f"scoring={scoring!r} needs positive_share, the share of the rows that are positive, "
+            f"from {_RAREST_SHARE:g} to {1 - _RAREST_SHARE:g}; got {positive_share!r}."
+        )
+    # Only a replay keeps half of delta back; any other score gets a plain union bound.
+    is_plain = bound == "ddwub" and objective.kind == "scores"
+    level = bounds.planned_level(n_candidates, delta, "bonferroni" if is_plain else bound)
+    typical, size = _typical_measurement(objective, float(positive_share), expected_risk)
+
+    def suffices(n: int) -> bool:
+        return typical.resized(n / size).upper_limit(level) <= expected_risk + margin
+
+    if (needed := _fewest_rows(suffices, n_rows, _MOST_ROWS)) is None:
+        raise ValueError(f"A margin of {margin:g} needs over {_MOST_ROWS:,} rows. Widen it.")
+    return needed
+
+
+def _binary_objective(scoring: Any) -> Objective:
+    objective = choose_objective(
+        loss=None, scorer=as_scorer(scoring), task="classifier", y_train=np.array([0, 1])
+    )
+    if objective is None or not objective.is_the_score or objective.kind == "means":
+        raise ValueError(
+            f"There is no plan for scoring={scoring!r}. Name a certifiable score of a binary "
+            "classifier with the labels 0 and 1. For a mean of losses, such as the Brier score or "
+            "a capped error, leave `scoring` out, scale the loss to [0, 1] and pass limit='kl'."
+        )
+    return objective
+
+
+def _typical_measurement(
+    objective: Objective, positive_share: float, risk: float
+) -> tuple[Measurement, int]:
+    """Measure made-up predictions that have about this risk, and say on how many rows."""
+    size = round(_ROWS_OF_THE_RARER_CLASS / min(positive_share, 1 - positive_share))
+    size = min(size, _MOST_ROWS // 5)
+    n_positive = round(size * positive_share)
+    truth = objective.prepare((np.arange(size) < n_positive).astype(int))
+    place = np.concatenate([np.arange(n_positive), np.arange(size - n_positive)])
+    noise = ndtri((place + 0.5) / np.where(truth, n_positive, size - n_positive))
+
+    def measured(badness: float) -> Measurement:
+        if objective.criterion.compares_labels:  # as many false alarms as misses, while both last
+            response = np.where(place < badness * size, 1 - truth, truth)
+        else:  # two normal distributions, from far apart to far apart the wrong way round
+            response = noise + truth * 24 * (0.5 - badness)
+        return objective.measure(truth, response, classes=np.array([0, 1]))
+
+    badness = brentq(lambda t: measured(t).risk - risk, 0, 1, xtol=0.1 / size) if risk else 0.0
+    return measured(badness), size
+
+
+def _fewest_rows(suffices: Callable[[int], bool], start: int, most: int) -> int | None:
+    """Find the fewest rows that suffice, to about one part in 500, or None if `most` do not."""
+    low, high = 0, min(start, most)
+    while not suffices(high):
+        if high == most:
+            return None
+        low, high = high, min(4 * high, most)
+    while high - low > max(1, high // 500):
+        middle = (low + high) // 2
+        low, high = (low, middle) if suffices(middle) else (middle, high)
+    return high
+
+
+def explain_shortfall(
+    request: Request, sample: HoldoutSample, tests: RequirementTests, names: Sequence[str]
+) -> str:
+    """Say how close a search came when no candidate passed, and what would help."""
+    rule, n_samples = request.rule, sample.n_samples
+    assert isinstance(rule, RequirementRule)
+    index, level = rule.closest(tests, request.levels.requirements)
+    opening, name = "No candidate is certified to meet `require`.", as_plain(names[index])
+    if not (measured := tests.of(index)):
+        return (
+            f"{opening} The first to be tested, {name}, failed on the held-out rows, which ends "
+            "the tests. Its error is in cv_results_['failure']."
+        )
+    units = "rows" if sample.groups is None else "groups"
+    results = "; ".join(map(_result, rule.requirements, measured, [level] * len(measured)))
+    advice = _advice(rule.requirements, measured, level, n_samples, units)
+    held_out = f"{n_samples:,} held-out {units}"
+    return f"{opening} {name} {rule.was_closest}. On {held_out}, {results}. {advice}"
+
+
+def _result(requirement: Requirement, measurement: Measurement, level: float) -> str:
+    quantity = requirement.quantity
+    side, rounding = ("at most", UP) if quantity.offset is None else ("at least", DOWN)
+
+    def shown(value: float, rounding: str = NEAREST) -> str:
+        finite = math.isfinite(value)
+        return number(value, rounding, percent=quantity.is_rate) if finite else str(value)
+
+    wanted = f"{side} {shown(requirement.value)} is required"
+    if not measurement.is_defined:
+        return f"its {quantity.name} is undefined there, and {wanted}"
+    observed = shown(quantity.value(measurement.risk))
+    bound = shown(quantity.value(measurement.upper_limit(level)), rounding)
+    return f"its {quantity.name} was {observed} and the bound reached {bound}, where {wanted}"
+
+
+def _advice(
+    requirements: tuple[Requirement, ...], measured: Measured, level: float, n: int, units: str
+) -> str:
+    pairs = zip(requirements, measured, strict=True)
+    if not all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in pairs):
+        return (
+            f"The held-out result itself falls short, so it does not tell how many {units} would "
+            "do. Require less, or try better candidates."
+        )
+
+    def suffices(size: int) -> bool:
+        return size > n and passes(requirements, (*(m.resized(size / n) for m in measured),), level)
+
+    most = max(_MOST_ROWS_TO_SUGGEST, 2 * n)
+    needed = _fewest_rows(suffices, 2 * n, most)
+    count = number(needed or most, UP, percent=False, digits=2)
+    return (
+        f"With the same results, {'about' if needed else 'more than'} {count} held-out {units} "
+        "would be needed. Hold out more, or require less."
+    )
