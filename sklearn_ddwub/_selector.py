@@ -105,7 +105,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         ten settings are drawn from `param_distributions`.
     scoring : str, callable, list, tuple or dict, optional
         As in ``GridSearchCV``, or "sensitivity", "specificity" or "npv". A score that can be
-        certified is; any other still selects, and the default loss is certified.
+        certified is; any other still selects, and the default loss is certified. Of several
+        metrics, each that can be certified gets a claim in ``certificate_.claims``.
     n_jobs : int, optional
         The number of joblib workers; -1 uses every core.
     refit : bool, str or callable, default=True
@@ -127,7 +128,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         The share or number of rows to hold out, by a plain shuffle; of groups, if given. None
         gives ``GridSearchCV``'s result, with the winner refitted on all rows and no certificate.
     delta : float, default=0.05
-        The chance that the bound is wrong.
+        The chance that any claim of the certificate is wrong.
     bound : str, default="ddwub"
         Which of `bounds_` is `risk_upper_bound_`.
     loss : loss from :mod:`sklearn_ddwub.losses`, optional
@@ -137,6 +138,10 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         Scores and the least value allowed, such as ``{"precision": 0.9}``. Only a candidate that
         is certified to meet all of them can win. If none is, `fit` warns and there is no
         `best_estimator_`. A key is a score's name, a key of `scoring`, or a scorer.
+    baseline : estimator, optional
+        A model to compare with, which is no candidate. The certificate bounds the winner's gain
+        over it on the deciding metric. A copy of it is trained on the training rows, unless it is
+        a ``FrozenEstimator``.
     prior : array-like of shape (n_candidates,), optional
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
@@ -190,7 +195,9 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
     True
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True, "X_holdout": True, "y_holdout": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("groups", "subgroups", "X_holdout", "y_holdout"), True
+    )
 
     best_estimator_: Any = _OfTheWinner()
     best_index_: Any = _OfTheWinner()
@@ -221,6 +228,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         bound: str = "ddwub",
         loss: Any = None,
         require: Mapping[Any, float] | None = None,
+        baseline: Any = None,
         prior: Any = None,
         race: bool = False,
         memory: Any = None,
@@ -244,6 +252,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         self.bound = bound
         self.loss = loss
         self.require = require
+        self.baseline = baseline
         self.prior = prior
         self.race = race
         self.memory = memory
@@ -251,7 +260,14 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any = None, *, X_holdout: Any = None, y_holdout: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        X_holdout: Any = None,
+        y_holdout: Any = None,
+        subgroups: Any = None,
+        **params: Any,
     ) -> Self:
         """Fit the candidates, select one and certify it.
 
@@ -263,6 +279,9 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
             The targets.
         X_holdout, y_holdout : array-like, optional
             Held-out rows of your own. All of `X` is then trained on.
+        subgroups : array-like or table of length n_samples, optional
+            A column, or several, with at most 250 values each. Every certified metric is claimed
+            again for each value of each column. With `X_holdout`, it describes those rows.
         **params : dict
             Passed on as by ``GridSearchCV``. With ``groups``, whole groups are held out and the
             bound is on a new group's mean loss.
@@ -272,7 +291,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         DDWUBSelector
             This selector, fitted.
         """
-        arguments = FitArguments(X, y, X_holdout, y_holdout, params, self._router())
+        arguments = FitArguments(X, y, X_holdout, y_holdout, subgroups, params, self._router())
         plan = plan_search(self._settings(), arguments)
         objections = _warn_if_any(plan.findings.objections) if self.holdout else [_NO_HOLDOUT]
         outcome = run_search(plan)

@@ -9,7 +9,7 @@ from .candidates import (
     list_families,
     one_of_each_structure,
 )
-from .data import Data, Indices, Rows, Split, count_rows, take_columns, take_rows
+from .data import Data, Indices, Rows, Split, TrainTest, count_rows, take_columns, take_rows
 from .evaluation import Evaluator, Measure
 from .models import Fitted, describe, fit_on
 from .parallel import Workers, check_can_time_out

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from .._internals import takes_weights
 from .._search import (
@@ -39,6 +40,7 @@ class FitArguments:
     y: Any
     X_holdout: Any
     y_holdout: Any
+    subgroups: Any
     params: dict[str, Any]
     router: MetadataRouter | None
 
@@ -67,6 +69,19 @@ class FitArguments:
         split = dict(routed["splitter"]["split"])
         return Routed(fit, score, split, split.get("groups", groups))
 
+    def route_to_baseline(self, baseline: Any) -> dict[str, Any]:
+        """Give a baseline the keywords that it requests, or without routing those that it names."""
+        if baseline is None or isinstance(baseline, FrozenEstimator):
+            return {}
+        if self.router is not None:
+            return dict(process_routing(self.router, "fit", **self.params)["baseline"]["fit"])
+        steps = tuple(f"{step}__" for step in getattr(baseline, "named_steps", ()))
+        return {
+            name: value
+            for name, value in self.params.items()
+            if name.startswith(steps) or has_fit_parameter(baseline, name)
+        }
+
     def data(self, routed: Routed) -> Data:
         """Gather the rows with the parameters that have a value for each."""
         rows = _checked_rows(self.X, self.y, routed)
@@ -91,6 +106,8 @@ def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
     for position, family in enumerate(families):
         key = f"estimator_{position}" if position else "estimator"
         router.add(method_mapping=fit_to["fit"], **{key: family.estimator})
+    if not isinstance(settings.baseline, FrozenEstimator | None):
+        router.add(method_mapping=fit_to["fit"], baseline=settings.baseline)
     first = families[0].estimator
     for metric, scorer in Scoring.checked(settings.sklearn_scoring, first).public(first).items():
         router.add(method_mapping=fit_to["score"], **{_scorer_key(metric): scorer})

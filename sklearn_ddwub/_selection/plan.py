@@ -5,7 +5,7 @@ without the held-out rows. This is where they are settled.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,7 @@ from .._search import (
 )
 from ..certificate import HoldoutSample, Request, Requirement, Rule, choose_rule, read_requirements
 from ..losses import Objective, choose_objective, dense, sorted_classes
+from .claims import OtherClaims, check_baseline, held_out_subgroups, other_objectives
 from .inputs import FitArguments, check_data_suits
 from .settings import Settings
 
@@ -60,6 +61,7 @@ class Plan:
     request: Request
     sample: HoldoutSample
     findings: Findings
+    claims: OtherClaims = field(default_factory=OtherClaims)
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,26 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
         raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
     if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
         return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
-    return plan
+    return _with_other_claims(plan, inputs, arguments)
+
+
+def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> Plan:
+    settings, splits, deciding = plan.settings, plan.splits, plan.request.objective
+    if deciding is None or plan.findings.objections:
+        return plan
+    if settings.baseline is not None:
+        check_baseline(settings.baseline, deciding, splits)
+    scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
+    scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
+    choose = partial(_objective_for, inputs, splits, loss=None)
+    claims = OtherClaims(
+        other_objectives(deciding, scorers, choose, plan.findings.remarks),
+        held_out_subgroups(arguments.subgroups, inputs.data, splits),
+        settings.baseline,
+        arguments.route_to_baseline(settings.baseline),
+    )
+    request = replace(plan.request, has_others=claims.are_asked_for)
+    return replace(plan, request=request, claims=claims)
 
 
 def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
@@ -211,8 +232,7 @@ def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool
 def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
     """Choose the risk to certify, from the training targets alone."""
     settings, scoring, estimators = inputs.settings, inputs.scoring, inputs.estimators
-    rows = inputs.data.rows
-    if rows.y is None:
+    if inputs.data.rows.y is None:
         return None
     scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
     if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own

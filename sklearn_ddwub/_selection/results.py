@@ -1,14 +1,18 @@
 """Read a search's results by its plan: the certified losses, ``cv_results_``, and who decides."""
 
+from __future__ import annotations
+
 from math import inf
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._search import SINGLE, Fitted, Result, Results, failure_reasons, metric_names, tabulate
 from ..losses import Objective
-from .plan import Plan
+
+if TYPE_CHECKING:
+    from .plan import Plan
 
 
 def response_of(fitted: Fitted, objective: Objective) -> dict[str, Any]:

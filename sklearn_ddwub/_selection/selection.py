@@ -38,6 +38,7 @@ from ..certificate import (
     issue,
 )
 from ..losses import Objective
+from .claims import baseline_response, measure_winner
 from .cross_validation import best_on_folds, cross_validate, objective_after, pick_finalists
 from .hints import naming_the_split
 from .plan import NO_WINNER, Plan
@@ -66,11 +67,15 @@ class Outcome:
     # Under ``require``: what was tested, and the candidates that passed.
     tests: RequirementTests | None = None
     passed: Sequence[int] = ()
+    baseline_response: dict[str, Any] | None = None
 
 
 def run_search(plan: Plan) -> Outcome:
     """Fit and score the candidates, and name the winner."""
     settings = plan.settings
+    baseline = baseline_response(
+        plan.claims, plan.request.objective, plan.data, plan.splits.holdout
+    )
     workers = Workers(
         plan.data,
         n_jobs=settings.n_jobs,
@@ -86,7 +91,7 @@ def run_search(plan: Plan) -> Outcome:
             # What changed a stored finalist may have changed any candidate's scores on the folds.
             search.memory.reads_folds = False
             outcome = _select(plan, search)
-    return outcome
+    return replace(outcome, baseline_response=baseline)
 
 
 def _select(plan: Plan, search: Search) -> Outcome:
@@ -121,7 +126,7 @@ def _select(plan: Plan, search: Search) -> Outcome:
     outcome = _name_winner(plan, search, evaluator, Outcome(folds, holdout, request, None))
     if (best := outcome.best_index) is None:
         return outcome
-    model = search.model(best) if settings.refit else None
+    model = search.model(best) if _needs_model(plan) else None
     return replace(outcome, best_estimator=model, fit_time=holdout[best].fit_time)
 
 
@@ -136,6 +141,10 @@ def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outc
     if rule.needs_measurement and all(_are_frozen(plan)):  # ties fall by a seeded order
         best = _selection(plan, replace(outcome, best_index=best)).best_index
     return replace(outcome, best_index=best)
+
+
+def _needs_model(plan: Plan) -> bool:
+    return bool(plan.settings.refit) or plan.claims.are_asked_for
 
 
 def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
@@ -159,7 +168,7 @@ def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluato
     if callable(settings.refit) and not (by_loss or plan.splits.folds):
         return replace(evaluator, keep="all")  # it chooses afterwards, and may choose any
     rank = partial(_rank, request, settings.deciding_metric)
-    evaluator = replace(evaluator, rank=rank, keep="best" if settings.refit else "none")
+    evaluator = replace(evaluator, rank=rank, keep="best" if _needs_model(plan) else "none")
     return testing_requirements(evaluator, request)
 
 
@@ -243,7 +252,17 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     selection = replace(_selection(plan, outcome), best_index=outcome.best_index)
     found = plan.findings
     caveats = Caveats(found.assumptions, found.approximate, found.remarks, found.scope)
-    return issue(outcome.request, plan.sample, selection, caveats)
+    assert outcome.request.objective is not None
+    claims = measure_winner(
+        plan.claims,
+        outcome.request.objective,
+        outcome.best_estimator,
+        outcome.baseline_response,
+        data=plan.data,
+        split=plan.splits.holdout,
+        caveats=caveats,
+    )
+    return issue(outcome.request, plan.sample, selection, caveats, claims)
 
 
 def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:

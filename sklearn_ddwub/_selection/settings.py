@@ -39,6 +39,7 @@ class Settings:
     bound: str
     loss: Loss | None
     require: Any
+    baseline: Any
     prior: Any
     race: bool
     memory: str | os.PathLike[str] | Memory | None
@@ -139,6 +140,10 @@ _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "require": (
         "None or a dict such as {'precision': 0.9}",
         lambda v: v is None or isinstance(v, Mapping),
+    ),
+    "baseline": (
+        "None, an estimator to train, or a trained one in FrozenEstimator",
+        lambda v: v is None or (hasattr(v, "fit") and not isinstance(v, type)),
     ),
     "race": ("True or False", _is_flag),
     "memory": (

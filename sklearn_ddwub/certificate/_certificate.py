@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..bounds import check_delta
 from . import _report, _storage
-from ._claims import Claim, levels_of
+from ._claims import Claim, level_of_each, levels_of
 from ._evidence import Evidence
 from ._methods import (
     LOWER,
@@ -20,7 +20,7 @@ from ._methods import (
     simultaneous_intervals,
     stored_methods,
 )
-from ._report import as_plain, claim, summarise
+from ._report import as_plain, claim, claims_of, summarise
 from ._requirements import requirements_in
 
 _TOLERANCE = 1e-9
@@ -37,12 +37,13 @@ class Certificate:
     Attributes
     ----------
     risk_upper_bound, risk_lower_bound : float
-        Bounds on the selected model's true risk. Each is wrong with probability at most `delta`.
+        Bounds on the selected model's true risk. The upper one is the first of `claims`. The lower
+        one is a statement of its own, which is wrong with probability at most `delta`.
     empirical_risk : float
         Its risk on the held-out rows. A score that is undefined on them counts as 0, or as its
         ``zero_division``.
     delta : float
-        The chance that a bound is wrong.
+        The chance that any of `claims` is wrong.
     bound : str
         Which of `bounds` is `risk_upper_bound`.
     loss : str
@@ -53,6 +54,8 @@ class Certificate:
         Bonferroni's correction for this many candidates would cost as much as `bound` did.
     names : tuple of str
         Every candidate's name.
+    greater_is_better : bool or None
+        Whether a table of results was read as scores or as losses; None without such a table.
     constant_risk : float or None
         The held-out risk of the best constant prediction, where that is known.
     scope : tuple of str
@@ -106,6 +109,7 @@ class Certificate:
     score: str | None = None
     score_offset: float = 1.0
     other_score: str | None = None
+    greater_is_better: bool | None = None
     constant_risk: float | None = None
     scope: tuple[str, ...] = ()
 
@@ -127,15 +131,17 @@ class Certificate:
             raise ValueError("n_samples does not agree with the evidence.")
         # A score is 1 less a rate or a metric's risk, or else the negative of a mean loss.
         offsets = (1,) if self.metric or not self.score else (0, 1) if self.is_rate else (0,)
-        if self.score_offset not in offsets:
+        if self.score_offset not in offsets and not self.greater_is_better:
             raise ValueError("score_offset does not agree with the score.")
         if self.bound == LOWER or not {self.bound, LOWER} <= self._methods.keys():
             raise ValueError(f"bound must be one whose construction is named; got {self.bound!r}.")
+        if any(claim.n_samples > self.n_samples for claim in self.other_claims):
+            raise ValueError("A claim rests on more rows than were held out.")
         checked_delta(self.delta)
 
     @property
     def bounds(self) -> dict[str, float]:
-        """Every upper bound that applies, by name; only `bound` is the guarantee."""
+        """Every upper bound at the deciding claim's level; only `bound` is the guarantee."""
         return dict(self.compared)
 
     @property
@@ -165,8 +171,44 @@ class Certificate:
 
     @property
     def claim(self) -> str:
-        """The guarantee in one sentence."""
+        """The deciding claim in one sentence."""
         return claim(self)
+
+    @property
+    def claims(self) -> pd.DataFrame:
+        """Every claim, the deciding one first. All hold at once with probability ``1 - delta``.
+
+        A row says that the true value of ``measure``, within ``subgroup``, stands in ``relation``
+        (">=" or "<=") to ``bound``. With ``versus``, the value is the gain over that baseline,
+        which is positive when the selected model is better. ``observed`` is the value on the
+        ``n_samples`` held-out rows or groups, and ``level`` is the claim's part of `delta`.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify
+        >>> correct = {"new": [1] * 90 + [0] * 10, "old": [1] * 70 + [0] * 30}
+        >>> claims = certify(correct, greater_is_better=True, baseline="old").claims
+        >>> print(claims[["measure", "versus", "observed", "relation", "bound"]].round(3))
+            measure versus  observed relation  bound
+        0  accuracy    NaN       0.9       >=  0.824
+        1  accuracy    old       0.2       >=  0.112
+        """
+        claims = claims_of(self)
+        levels = level_of_each(self.other_claims, self.delta)
+        texts = [
+            [
+                as_plain(text) if text else math.nan
+                for text in (c.quantity.name, c.subgroup, c.versus)
+            ]
+            for c in claims
+        ]
+        return pd.DataFrame(texts, columns=["measure", "subgroup", "versus"], dtype=object).assign(
+            observed=[claim.observed for claim in claims],
+            relation=[">=" if claim.is_floor else "<=" for claim in claims],
+            bound=[claim.bound for claim in claims],
+            n_samples=[claim.n_samples for claim in claims],
+            level=[levels_of(self.other_claims, self.delta).deciding, *levels],
+        )
 
     def with_delta(self, delta: float) -> Self:
         """Compute the certificate of the same model at another confidence.
@@ -224,6 +266,8 @@ class Certificate:
 
     def interval(self, delta: float | None = None) -> tuple[float, float]:
         """Compute a two-sided interval for the true risk, with half of `delta` a side.
+
+        This is a statement of its own, and the same whatever other claims there are.
 
         Parameters
         ----------
@@ -355,7 +399,7 @@ class Certificate:
         return table.sort_values("empirical_risk", kind="stable")
 
     def verify(self, *, max_memory: float = 2**30) -> Self:
-        """Recompute the bounds, the empirical risk and `effective_candidates` from the evidence.
+        """Recompute the claims, the bounds and the empirical risk from the evidence.
 
         Each bound is recomputed by the construction, and the version of it, that the certificate
         names. This is not a signature: it cannot tell whether the evidence is genuine, or whether
@@ -378,7 +422,9 @@ class Certificate:
             If a number differs by more than 1e-9 of the loss's range, or at once if more than
             `max_memory` is needed.
         """
-        if (needed := self.evidence.working_bytes) > max_memory:
+        others = (each.working_bytes for claim in self.other_claims for each in claim.measurements)
+        needed = max([self.evidence.working_bytes, *others])
+        if needed > max_memory:
             raise ValueError(
                 f"Verifying this certificate takes about {needed / 2**30:.3g} GiB of memory. If "
                 f"you trust its source and have that much, call verify(max_memory={needed:_})."
@@ -392,6 +438,10 @@ class Certificate:
             old, new = stored.get(name, math.nan), recomputed.get(name, math.nan)
             if old != new and not abs(old - new) <= _TOLERANCE * scale:
                 raise ValueError(f"{name} is {old!r}, but the evidence gives {new!r}.")
+        for row, pair in enumerate(zip(self.other_claims, fresh.other_claims, strict=True), 1):
+            old, new = (claim.bound for claim in pair)
+            if not math.isclose(old, new, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE * pair[0].scale):
+                raise ValueError(f"Claim {row}'s bound is {old!r}, but its evidence gives {new!r}.")
         if not math.isclose(self.effective_candidates, fresh.effective_candidates, rel_tol=1e-4):
             raise ValueError("effective_candidates does not follow from the evidence.")
         return self
@@ -479,8 +529,7 @@ class Certificate:
     def _risks(self) -> dict[str, float]:
         names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
         compared = {f"bounds[{name!r}]": value for name, value in self.compared}
-        claims = {f"claim {i}": claim.bound for i, claim in enumerate(self.other_claims, 1)}
-        return {name: getattr(self, name) for name in names} | compared | claims
+        return {name: getattr(self, name) for name in names} | compared
 
 
 def checked_delta(delta: Any) -> float:

@@ -1,7 +1,7 @@
-"""Certificates without an estimator: from error counts, losses or predictions."""
+"""Certificates without an estimator, from the predictions of trained candidates."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,145 +10,21 @@ import numpy as np
 
 from ..losses import (
     Array,
-    ErrorCount,
-    Kind,
     Loss,
-    MeanLoss,
     Measurement,
     Objective,
     as_scorer,
     as_values,
-    check_limit,
-    check_range,
     choose_objective,
     refusal,
     sorted_classes,
 )
 from ._certificate import Certificate
-from ._evidence import Setting
-from ._inputs import LossTable, candidate_names, read_counts, read_predictions
-from ._issue import HoldoutSample, Request, Selection, in_tie_order, issue, issue_described
-from ._methods import check_bound
+from ._inputs import candidate_names, find_baseline, read_groups, read_predictions
+from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
+from ._measuring import Predictions, check_comparable, measure_claims
 from ._rules import choose_rule
-
-_ERROR_RATE: dict[str, Any] = {"loss": "error rate", "is_rate": True, "score": "accuracy"}
-_TRANSPOSED = (
-    "there are more candidates than rows. Is the matrix transposed? Each candidate must be a "
-    "column."
-)
-
-
-def certify_counts(
-    errors: Any, n_samples: int, *, delta: float = 0.05, bound: str = "ddwub", prior: Any = None
-) -> Certificate:
-    """Select the candidate with the fewest errors, and bound its true error rate.
-
-    If you know which rows each candidate got wrong, :func:`certify` is usually tighter.
-
-    Parameters
-    ----------
-    errors : sequence, mapping, Series or one-column DataFrame of int
-        How many of the same held-out rows each candidate got wrong. Keys become names. List every
-        candidate that was tried on those rows.
-    n_samples : int
-        Number of held-out rows.
-    delta : float, default=0.05
-        The chance that the bound is wrong.
-    bound : str, default="ddwub"
-        The bound that is the guarantee: "ddwub", "ddwub-counts", "ddwub-gibbs", "ub",
-        "bonferroni", "csdb" or "csdb-ddwub". Choose it before you see the results.
-    prior : sequence, mapping or Series of float, optional
-        A weight per candidate, fixed without the held-out rows. The candidate with the smallest
-        limit at its share of `delta` is then selected.
-
-    Returns
-    -------
-    Certificate
-        The selected candidate and its bounds.
-
-    Examples
-    --------
-    >>> from sklearn_ddwub import certify_counts
-    >>> certificate = certify_counts({"small": 130, "large": 100, "huge": 104}, n_samples=2000)
-    >>> certificate.best_name, round(certificate.risk_upper_bound, 3)
-    ('large', 0.062)
-    """
-    keys, counts, n_samples = read_counts(errors, n_samples)
-    request = _request("counts", keys, prior, delta=delta, bound=bound, random_state=0)
-    measurements = [ErrorCount(count, n_samples) for count in counts.tolist()]
-    selection = _select(request, keys, measurements)
-    return _issue_for_losses(request, "counts", selection, n_samples=n_samples, **_ERROR_RATE)
-
-
-def certify(
-    losses: Any,
-    *,
-    names: Sequence[Any] | None = None,
-    loss_range: tuple[float, float] | None = None,
-    limit: str = "gaffke",
-    delta: float = 0.05,
-    bound: str = "ddwub",
-    prior: Any = None,
-    random_state: int = 0,
-) -> Certificate:
-    """Select the candidate with the least mean loss, and bound its true risk.
-
-    Parameters
-    ----------
-    losses : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
-        A row per held-out example and a column per candidate: 1 where it was wrong, 0 where it
-        was right. The columns may come in any order. Rows are matched by position, so a
-        mapping's Series must all have the same index.
-    names : sequence of str, optional
-        The candidates' names. By default the columns' labels.
-    loss_range : tuple of (float, float), optional
-        Declares real-valued losses, and the least and the largest that any row can have.
-    limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
-        The one-model limit for real-valued losses.
-    delta, bound, prior
-        As for :func:`certify_counts`.
-    random_state : int, default=0
-        The seed of the replays, and of the draw among candidates that tie for the fewest errors.
-        Trying several and keeping the best voids the guarantee.
-
-    Returns
-    -------
-    Certificate
-        The selected candidate and its bounds.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from sklearn_ddwub import certify
-    >>> difficulty = np.linspace(0, 1, 1000)[:, None]
-    >>> certificate = certify(difficulty > [0.8, 0.9, 0.85], names=["a", "b", "c"])
-    >>> certificate.best_name, certificate.empirical_risk, round(certificate.risk_upper_bound, 2)
-    ('b', 0.1, 0.12)
-    """
-    table = LossTable.read(losses, names)
-    check_limit(limit)
-    kind: Kind = "rows" if loss_range is None else "means"
-    request = _request(kind, table.keys, prior, delta=delta, bound=bound, random_state=random_state)
-    about: dict[str, Any]
-    if loss_range is None:
-        if limit != "gaffke":
-            raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
-        rows, counts = table.zero_one()
-        errors = [ErrorCount(count, table.n_samples) for count in counts.tolist()]
-        selection = _select(request, table.keys, errors, rows)
-        about = {"fingerprint": hashlib.sha256(rows).hexdigest(), **_ERROR_RATE}
-    else:
-        low, high = check_range(loss_range)
-        loss = f"mean loss (from {low:g} to {high:g})"
-        about = {"fingerprint": table.checked_digest(low, high), "loss": loss, "is_rate": False}
-        # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
-        cheapest = "kl" if limit == "gaffke" and prior is None else limit
-        means = [MeanLoss.of(table.column(j), low, high, cheapest) for j in range(len(table.keys))]
-        selection = _select(request, table.keys, means)
-        best = {(j := selection.best_index): MeanLoss.of(table.column(j), low, high, limit)}
-        selection = replace(selection, measurements={**selection.measurements, **best})
-    certificate = _issue_for_losses(request, kind, selection, n_samples=table.n_samples, **about)
-    return _with_doubts(certificate, _TRANSPOSED if len(table.keys) > table.n_samples else None)
+from ._subgroups import read_subgroups
 
 
 def certify_predictions(
@@ -158,6 +34,9 @@ def certify_predictions(
     scoring: Any = None,
     loss: Loss | None = None,
     classes: Any = None,
+    groups: Any = None,
+    subgroups: Any = None,
+    baseline: Any = None,
     delta: float = 0.05,
     bound: str = "ddwub",
     prior: Any = None,
@@ -173,15 +52,16 @@ def certify_predictions(
         A column per candidate: labels, numbers, or the last class's probability or score. Where a
         candidate needs several columns, map each name to its array. A mapping's Series and
         DataFrames must all have the same index.
-    scoring : str or scorer, optional
+    scoring : str, scorer, list or dict, optional
         A score that can be certified, by name or from :func:`~sklearn.metrics.make_scorer`: one of
-        scikit-learn's, "sensitivity", "specificity" or "npv". By default accuracy.
+        scikit-learn's, "sensitivity", "specificity" or "npv". By default accuracy. Of several,
+        which must all suit the same predictions, the first decides and each gets a claim.
     loss : Loss, optional
-        A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring`.
+        A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring` or of its first entry.
     classes : array-like of shape (n_classes,), optional
         Every class, sorted. By default those in `y_true`. An average over classes is about these,
         and about any other that turns up.
-    delta, bound, prior, random_state
+    groups, subgroups, baseline, delta, bound, prior, random_state
         As for :func:`certify`.
 
     Returns
@@ -200,51 +80,73 @@ def certify_predictions(
     ('careful', 0.948)
     """
     keys, responses = read_predictions(predictions)
-    objective, classes = _objective_of(y_true, scoring, loss, classes)
+    position, keys = find_baseline(baseline, keys)
+    scores = _scores_of(y_true, scoring, loss, classes, groups)
+    deciding = scores[0]
+    objective, truth, classes = deciding.objective, deciding.truth, deciding.classes
+    columns = read_subgroups(subgroups, len(truth), "y_true")
+    versus = None
+    if position is not None:
+        check_comparable(objective)
+        versus = candidate_names([baseline])[0], _given(deciding, baseline, responses.pop(position))
     rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
     request = Request.checked(objective, rule, delta=delta, bound=bound, random_state=random_state)
-    truth = objective.prepare(y_true)
-    measure = partial(_measure, objective, truth, classes=classes)
-    selection = _select(
+    request = replace(request, has_others=bool(scores[1:] or columns or versus))
+    measure = partial(_measure, deciding)
+    selection = select(
         request, keys, list(map(objective.for_ranking, map(measure, keys, responses)))
     )
-    best = selection.best_index
+    best, caveats, claims = selection.best_index, Caveats(), []
     in_full = {**selection.measurements, best: measure(keys[best], responses[best])}
-    sample = HoldoutSample(truth, fingerprint=_fingerprint(truth))
-    certificate = issue(request, sample, replace(selection, measurements=in_full))
+    if request.has_others:
+        winner = [_given(score, keys[best], responses[best]) for score in scores]
+        claims = measure_claims(winner, columns, versus, caveats)
+    sample = HoldoutSample(truth, deciding.groups, fingerprint=_fingerprint(truth))
+    certificate = issue(request, sample, replace(selection, measurements=in_full), caveats, claims)
     question = "Do the predictions use y_true's labels, and its order of rows?"
     doubts = [_mostly_wrong(certificate, question)]
     if objective.criterion.compares_labels:
         labels = (as_values(response, "the prediction") for response in responses)
         doubts.append(_stray_label(zip(keys, labels, strict=True), classes))
-    return _with_doubts(certificate, *doubts)
+    return with_doubts(certificate, *doubts)
 
 
-def _request(kind: Kind, keys: Sequence[Any], prior: Any, **options: Any) -> Request:
-    """Check the request for a loss that the user has measured."""
-    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
-    request = Request.checked(None, rule, **options)
-    check_bound(request.bound, Setting(kind, rule))
-    return request
-
-
-def _select(
+def select(
     request: Request,
     keys: Sequence[Any],
     measured: Sequence[Measurement],
     rows: bytes | None = None,
 ) -> Selection:
+    """Pick the winner among trained candidates, by the request's rule."""
     winner = request.rule.winner(measured, request.levels.deciding)
     selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, rows=rows)
     return in_tie_order(request, selection)
 
 
-def _issue_for_losses(
-    request: Request, kind: Kind, selection: Selection, **about: Any
-) -> Certificate:
-    certificate = issue_described(request, kind, selection, **about)
-    question = "Were correct answers or scores passed in place of errors?"
-    return _with_doubts(certificate, _mostly_wrong(certificate, question))
+def _scores_of(
+    y_true: Any, scoring: Any, loss: Any, classes: Any, groups: Any
+) -> list[Predictions]:
+    """Return each score to certify, still without a response; the first decides."""
+    if isinstance(scoring, set | frozenset):
+        raise TypeError("The first of several scores decides, so pass a list and not a set.")
+    if not isinstance(scoring, Mapping):
+        listed = scoring if isinstance(scoring, list | tuple) else [scoring]
+        scoring = {each if isinstance(each, str) else i: each for i, each in enumerate(listed, 1)}
+    if not scoring:
+        raise ValueError("scoring is empty. Name a score, or leave it out for the accuracy.")
+    codes = read_groups(groups, len(as_values(y_true, "y_true")))
+    scores: list[Predictions] = []
+    for key, each in scoring.items():
+        objective, known = _objective_of(y_true, each, None if scores else loss, classes)
+        if codes is not None:
+            if not objective.is_row_mean:
+                raise ValueError(
+                    f"With `groups` only a mean over the rows is certified, which {each or loss!r} "
+                    "is not. Use accuracy, the Brier score, or a loss from sklearn_ddwub.losses."
+                )
+            objective = replace(objective, grouped=True, score=None)
+        scores.append(Predictions.of(objective, y_true, classes=known, groups=codes, key=str(key)))
+    return scores
 
 
 def _objective_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Objective, Any]:
@@ -273,9 +175,14 @@ def _objective_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[O
     return objective, classes
 
 
-def _measure(
-    objective: Objective, truth: Array, key: Any, response: Any, classes: Any
-) -> Measurement:
+def _given(score: Predictions, key: Any, response: Any) -> Predictions:
+    """Add a response to a score, unless the score cannot be measured on it."""
+    _measure(score, key, response)
+    return replace(score, response=as_values(response, "the prediction"))
+
+
+def _measure(score: Predictions, key: Any, response: Any) -> Measurement:
+    objective, truth = score.objective, score.truth
     try:
         values = as_values(response, "the prediction")
         if len(values) != len(truth):
@@ -291,7 +198,7 @@ def _measure(
                 "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
                 "a loss, such as SquaredError(cap=...)."
             )
-        return objective.measure(truth, values, classes=classes)
+        return objective.measure(truth, values, classes=score.classes, groups=score.groups)
     except ValueError as error:
         raise ValueError(f"Candidate {key!r}: {error}") from error
 
@@ -314,7 +221,7 @@ def _fingerprint(truth: Array) -> str:
     return hashlib.sha256(str(truth.tolist()).encode()).hexdigest()
 
 
-def _with_doubts(certificate: Certificate, *doubts: str | None) -> Certificate:
+def with_doubts(certificate: Certificate, *doubts: str | None) -> Certificate:
     """Remark on input that is valid but probably not what was meant; None is no doubt."""
     remarks = (f"Check the input: {doubt}" for doubt in doubts if doubt)
     return replace(certificate, remarks=(*certificate.remarks, *remarks))

@@ -104,6 +104,8 @@ class Claim:
             )
         if len(self.measurements) not in (0, CONSTRUCTIONS[self.construction].n_measurements):
             raise ValueError(f"A claim has the wrong measurements for {self.construction!r}.")
+        if not all(each.fits(self.n_samples, is_row_mean=False) for each in self.measurements):
+            raise ValueError("A claim's n_samples does not agree with its measurements.")
 
     @property
     def subgroup(self) -> str | None:
@@ -122,6 +124,17 @@ class Claim:
         if not (self.measurements and all(each.is_defined for each in self.measurements)):
             return math.nan
         return self._in_units(CONSTRUCTIONS[self.construction].risk(*self.measurements))
+
+    @property
+    def scale(self) -> float:
+        """The length of the loss's range, where it has one."""
+        return max(
+            (each.in_units(1.0) - each.in_units(0.0) for each in self.measurements), default=1.0
+        )
+
+    def seeded(self, random_state: int) -> Self:
+        """Mix the user's seed into those of any randomised limits."""
+        return replace(self, measurements=tuple(m.seeded(random_state) for m in self.measurements))
 
     def bound_at(self, alpha: float) -> float:
         """Return a bound that is wrong with probability at most `alpha`, for a fixed model."""

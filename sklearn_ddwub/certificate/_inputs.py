@@ -1,7 +1,7 @@
 """Read error counts, tables of losses and predictions in the forms that users have them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
-from ..losses import Array, dense
+from ..losses import Array, check_range, dense
 from ._evidence import pack_rows
 
 _CELLS_PER_BLOCK = 2**20
@@ -83,16 +83,86 @@ def read_predictions(predictions: Any) -> tuple[Sequence[Any], list[Any]]:
     return [key for key, _ in pairs], [values for _, values in pairs]
 
 
-@dataclass(frozen=True)
-class LossTable:
-    """Losses, rows by candidates, read a block at a time so that no full copy is made."""
+def read_groups(groups: Any, n_samples: int) -> Array | None:
+    """Return each row's group as a number from 0 up."""
+    if groups is None:
+        return None
+    codes: Array = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
+    if len(codes) != n_samples or codes.min() < 0:
+        raise ValueError(
+            f"`groups` must hold one label for each of the {n_samples:,} rows, with none missing; "
+            f"it has {np.count_nonzero(codes >= 0):,}."
+        )
+    return codes
 
-    cells: Any
-    keys: Sequence[Any]
-    n_samples: int
+
+def find_baseline(baseline: Any, keys: Sequence[Any]) -> tuple[int | None, Sequence[Any]]:
+    """Return the position of the column that `baseline` names, and the keys of the others."""
+    if baseline is None:
+        return None, keys
+    found = [j for j, key in enumerate(keys) if isinstance(baseline, Hashable) and key == baseline]
+    if len(found) != 1:
+        raise ValueError(
+            f"`baseline` must name exactly one column, of {list(keys[:10])}"
+            f"{' and more' if len(keys) > 10 else ''}; got {baseline!r:.60}."
+        )
+    if len(keys) == 1:
+        raise ValueError("The baseline is the only column, so no candidate is left. Add one.")
+    return found[0], [*keys[: found[0]], *keys[found[0] + 1 :]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the cells of a table mean. They lie from `low` to `high`, or are 0 or 1."""
+
+    low: float = 0.0
+    high: float = 1.0
+    is_zero_one: bool = True
+    greater_is_better: bool = False
+    fills_missing: bool = False
 
     @classmethod
-    def read(cls, losses: Any, names: Sequence[Any] | None) -> Self:
+    def checked(cls, loss_range: Any, greater_is_better: Any, missing: Any) -> Self:
+        if not isinstance(greater_is_better, bool | np.bool_):
+            raise TypeError(f"greater_is_better must be True or False; got {greater_is_better!r}.")
+        if not isinstance(missing, str) or missing not in ("raise", "worst"):
+            raise ValueError(f"missing must be 'raise' or 'worst'; got {missing!r}.")
+        low, high = (0.0, 1.0) if loss_range is None else check_range(loss_range)
+        return cls(low, high, loss_range is None, bool(greater_is_better), missing == "worst")
+
+    @property
+    def loss_range(self) -> tuple[float, float]:
+        return (0.0, self.high - self.low) if self.greater_is_better else (self.low, self.high)
+
+    def filled(self, cells: Array, *, with_best: bool = False) -> Array:
+        """Fill in the empty cells, if that was asked for."""
+        if not self.fills_missing or cells.dtype.kind != "f":
+            return cells
+        value = self.high if with_best == self.greater_is_better else self.low
+        return np.where(np.isnan(cells), value, cells.astype(float, copy=False))
+
+    def as_losses(self, cells: Array) -> Array:
+        return self.high - cells if self.greater_is_better else cells
+
+
+@dataclass(frozen=True)
+class LossTable:
+    """Results, rows by columns, read a block at a time so that no full copy is made.
+
+    `labels` name every column, and `keys` those of the candidates: all but the one at `baseline`.
+    """
+
+    cells: Any
+    labels: Sequence[Any]
+    n_samples: int
+    reading: Reading
+    baseline: int | None
+    keys: Sequence[Any]
+
+    @classmethod
+    def read(
+        cls, losses: Any, names: Sequence[Any] | None, reading: Reading, baseline: Any
+    ) -> Self:
         if isinstance(names, set | frozenset) or not (names is None or is_list_like(names)):
             raise TypeError(
                 "names must be a list with a name per column, in the columns' order; got a "
@@ -119,22 +189,26 @@ class LossTable:
         if len(keys) != width:
             hint = " It seems to be transposed." if len(keys) == n_samples else ""
             raise ValueError(f"There are {len(keys)} names, but losses has {width} columns.{hint}")
-        return cls(losses.iloc if isinstance(losses, pd.DataFrame) else losses, keys, n_samples)
+        cells = losses.iloc if isinstance(losses, pd.DataFrame) else losses
+        return cls(cells, keys, n_samples, reading, *find_baseline(baseline, keys))
 
     def zero_one(self) -> tuple[bytes, NDArray[np.int64]]:
         """Return the losses as packed bits, and each candidate's number of errors."""
         packed, counts = [], np.zeros(len(self.keys), dtype=np.int64)
         advice = "not 0 or 1. For other losses, declare their range: loss_range=(low, high)"
         for start, block in self._blocks():
-            wrong = block == 1
-            self._require(wrong | (block == 0), block, start, advice)
+            ones = block == 1
+            self._require(ones | (block == 0), block, start, advice)
+            wrong = ~ones if self.reading.greater_is_better else ones
+            if self.baseline is not None:
+                wrong = np.delete(wrong, self.baseline, axis=1)
             packed.append(pack_rows(wrong))
             counts += wrong.sum(axis=0)
         return b"".join(packed), counts
 
-    def checked_digest(self, low: float, high: float) -> str:
+    def checked_digest(self) -> str:
         """Refuse losses outside the range, and return a digest of them."""
-        digest = hashlib.sha256()
+        digest, low, high = hashlib.sha256(), self.reading.low, self.reading.high
         advice = f"outside loss_range=({low:g}, {high:g}). Cap the losses or widen the range"
         for start, stored in self._blocks():
             block = stored.astype("<f8")
@@ -143,12 +217,29 @@ class LossTable:
         return digest.hexdigest()
 
     def column(self, j: int) -> Array:
-        return self._part(slice(None), slice(j, j + 1))[:, 0].astype(float)
+        """Return a candidate's losses."""
+        return self.reading.as_losses(self.reading.filled(self._cells_of(j)))
+
+    def baseline_column(self) -> Array:
+        """Return the baseline's losses, with the best in an empty cell: a gain is not flattered."""
+        assert self.baseline is not None
+        cells = self.reading.filled(self._whole_column(self.baseline), with_best=True)
+        return self.reading.as_losses(cells)
+
+    def n_missing(self, j: int) -> int:
+        """Count a candidate's empty cells."""
+        return int(np.isnan(self._cells_of(j)).sum())
+
+    def _cells_of(self, j: int) -> Array:
+        return self._whole_column(j + (self.baseline is not None and j >= self.baseline))
+
+    def _whole_column(self, position: int) -> Array:
+        return self._part(slice(None), slice(position, position + 1))[:, 0].astype(float)
 
     def _blocks(self) -> Iterator[tuple[int, Array]]:
-        step = max(1, _CELLS_PER_BLOCK // len(self.keys))
+        step = max(1, _CELLS_PER_BLOCK // len(self.labels))
         for start in range(0, self.n_samples, step):
-            yield start, self._part(slice(start, start + step), slice(None))
+            yield start, self.reading.filled(self._part(slice(start, start + step), slice(None)))
 
     def _part(self, rows: slice, columns: slice) -> Array:
         values = dense(self.cells[rows, columns])
@@ -157,7 +248,7 @@ class LossTable:
         return np.column_stack(
             [
                 _as_floats(column, f"The losses of candidate {key!r}")
-                for key, column in zip(self.keys[columns], values.T, strict=True)
+                for key, column in zip(self.labels[columns], values.T, strict=True)
             ]
         )
 
@@ -165,10 +256,10 @@ class LossTable:
         if not valid.all():
             row, j = np.argwhere(~valid)[0]
             value = block[row, j]
-            problem = "missing (NaN or masked). Give a failed row the worst loss"
+            problem = "missing (NaN or masked). Give a failed row the worst loss: missing='worst'"
             problem = problem if np.isnan(value) else f"{value}, {advice}"
             raise ValueError(
-                f"The loss of candidate {self.keys[j]!r} in row {start + row} is {problem}."
+                f"The loss of candidate {self.labels[j]!r} in row {start + row} is {problem}."
             )
 
 

@@ -176,10 +176,10 @@ def issue(
         score_offset=score.offset if score else 1.0,
         other_score=objective.other_score,
         constant_risk=objective.constant_risk(truth, groups) if selected.is_defined else None,
-        assumptions=(*objective.assumptions(truth), *caveats.assumptions),
+        assumptions=tuple(dict.fromkeys((*objective.assumptions(truth), *caveats.assumptions))),
         approximate=tuple(caveats.approximate),
         scope=tuple(caveats.scope),
-        remarks=(*objective.remarks(truth, selected), *caveats.remarks),
+        remarks=tuple(dict.fromkeys((*objective.remarks(truth, selected), *caveats.remarks))),
         fingerprint=sample.fingerprint,
     )
 
@@ -236,6 +236,7 @@ def issue_described(
     if evidence.setting.has_predictions:
         evidence = _with_predictions(evidence, selection)
     methods = choose_methods(evidence.setting)
+    other_claims = [claim.seeded(request.seed) for claim in other_claims]
     if evidence.n_unknown:
         remarks += (
             f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, "

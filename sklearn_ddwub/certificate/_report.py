@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from html import escape
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
+
+from ._claims import Claim, Quantity
 
 if TYPE_CHECKING:
     from ._certificate import Certificate
@@ -20,7 +23,7 @@ UP, DOWN, NEAREST = ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
 _LONGEST_NAME = 200
 # Control characters, the marks that turn text around, and halves of a character.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_COMPARISON = "Upper bounds, for comparison only"
+_COMPARISON = "Upper bounds on the loss, for comparison only"
 _ONLY_ONE = "Only the method chosen beforehand is the guarantee; the smallest of these is not."
 # Colours are inherited, so that it reads on light and dark pages alike.
 _BOX = (
@@ -35,6 +38,10 @@ class Summary(NamedTuple):
     """Plain text on one line each; each format does its own escaping."""
 
     claim: str
+    gain: str
+    together: str
+    # A header and a row for each claim, if there are several.
+    claims: tuple[tuple[str, ...], ...]
     selection: str
     method: str
     remarks: tuple[str, ...]
@@ -47,8 +54,12 @@ class Summary(NamedTuple):
 
 def summarise(certificate: Certificate) -> Summary:
     """Put a certificate into words."""
+    claims = claims_of(certificate)
     summary = Summary(
         claim=claim(certificate),
+        gain=" ".join(_gain(each) for each in claims if each.versus is not None),
+        together=f"{together(certificate)}:" if len(claims) > 1 else "",
+        claims=_claims_table(certificate) if len(claims) > 1 else (),
         selection=_selection(certificate),
         method=_method(certificate),
         remarks=(*_baseline(certificate), *certificate.remarks),
@@ -64,9 +75,13 @@ def summarise(certificate: Certificate) -> Summary:
             else math.nan,
             "Upper bound": certificate.risk_upper_bound,
             "Lower bound": certificate.risk_lower_bound,
+            "Held-out score": certificate.score_offset - certificate.empirical_risk,
+            "Score at least": certificate.score_offset - certificate.risk_upper_bound,
+            "Score at most": certificate.score_offset - certificate.risk_lower_bound,
             "Candidates": certificate.n_candidates,
             "Hold-out": certificate.n_samples,
             **certificate.bounds,
+            **{f"Claim {i}": each.bound for i, each in enumerate(claims)},
         },
     )
     return Summary(*map(_all_plain, summary))
@@ -95,7 +110,12 @@ def claim(certificate: Certificate) -> str:
     what = (
         f"{'unweighted ' if certificate.weighted else ''}{certificate.metric or certificate.loss}"
     )
-    if certificate.metric:
+    if certificate.greater_is_better:
+        limit = f"is at least {_score(certificate, certificate.risk_upper_bound, DOWN)}"
+        statement = f"true {certificate.score} {limit}"
+        if certificate.grouped:
+            statement = f"expected {certificate.score} on a new group {limit}"
+    elif certificate.metric:
         least = shown(certificate, 1 - certificate.risk_upper_bound, DOWN)
         statement = f"true {what} is at least {least}"
     elif certificate.grouped:
@@ -127,11 +147,98 @@ def claim(certificate: Certificate) -> str:
     return as_plain("; ".join(clauses) + ".")
 
 
+def _score(certificate: Certificate, risk: float, rounding: str = NEAREST) -> str:
+    return shown(certificate, certificate.score_offset - risk, rounding)
+
+
+def claims_of(certificate: Certificate) -> tuple[Claim, ...]:
+    """Return every claim, the deciding one first."""
+    quantity = Quantity(certificate.loss, None, certificate.is_rate)
+    # A table is spoken of as it was read; otherwise a score is preferred to its loss.
+    as_read = certificate.greater_is_better
+    as_score = bool(certificate.score_offset) if as_read is None else as_read
+    if name := certificate.metric or (as_score and certificate.score):
+        quantity = Quantity(name, certificate.score_offset, certificate.is_rate)
+    bound, selected = quantity.value(certificate.risk_upper_bound), certificate.evidence.selected
+    deciding = Claim(quantity, (selected,), certificate.n_samples, bound=bound)
+    return (deciding, *certificate.other_claims)
+
+
+def claim_value(claim: Claim, value: float, rounding: str = NEAREST) -> str:
+    """Return a number in a claim's units."""
+    if math.isnan(value):
+        return "undefined"
+    text = number(value, rounding, percent=claim.quantity.is_rate)
+    return f"+{text}" if claim.versus is not None and value > 0 else text
+
+
+def claim_bound(claim: Claim) -> str:
+    """Return what is claimed, such as "at least 90.00%"."""
+    if math.isinf(claim.bound):
+        return "no bound"
+    side, rounding = ("at least", DOWN) if claim.is_floor else ("at most", UP)
+    required = "" if claim.required is None else " (required)"
+    return f"{side} {claim_value(claim, claim.bound, rounding)}{required}"
+
+
+def claim_measure(claim: Claim) -> str:
+    """Return the name of what a claim bounds. Its particulars are given once, for all rows."""
+    if claim.column is None and claim.versus is None:
+        return claim.quantity.name
+    name = claim.quantity.name.partition(" (")[0]
+    return name if claim.versus is None else f"gain in {name}"
+
+
+def _gain(claim: Claim) -> str:
+    def amount(value: float, rounding: str = NEAREST) -> str:
+        text = number(value, rounding, percent=claim.quantity.is_rate)
+        return text.replace("%", " percentage points")
+
+    baseline, name = _shortened(str(claim.versus)), claim.quantity.name.partition(" (")[0]
+    better, worse = ("higher", "lower")[:: -1 if claim.quantity.offset is None else 1]
+    if claim.bound > 0:
+        return (
+            f"A gain over the baseline, {baseline}, is shown: the selected model's true {name} is "
+            f"{better} by at least {amount(claim.bound, DOWN)}."
+        )
+    by = "" if math.isinf(claim.bound) else f" by up to {amount(-claim.bound, UP)}"
+    return (
+        f"A gain over the baseline, {baseline}, is not shown: the selected model's true {name} "
+        f"may be {worse}{by}."
+    )
+
+
+def together(certificate: Certificate) -> str:
+    """Return the heading of a list of the claims."""
+    n_claims = len(certificate.other_claims) + 1
+    subject = {1: "The claim holds", 2: "Both claims hold at once"}.get(
+        n_claims, f"All {n_claims:,} claims hold at once"
+    )
+    level = f"{'approximate ' * bool(certificate.approximate)}{confidence(certificate.delta)}"
+    scope = ["unweighted"] * certificate.weighted + [*certificate.scope]
+    return ", ".join([f"{subject} with {level} confidence", *scope])
+
+
+def _claims_table(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
+    claims = claims_of(certificate)
+    columns = {
+        "Measure": [claim_measure(each) for each in claims],
+        "Subgroup": [_shortened(each.subgroup or "all") for each in claims],
+        "Groups" if certificate.grouped else "Rows": [f"{each.n_samples:,}" for each in claims],
+        "Observed": [claim_value(each, each.observed) for each in claims],
+        "True value": [claim_bound(each) for each in claims],
+    }
+    if all(each.column is None for each in claims):
+        del columns["Subgroup"]
+    return (tuple(columns), *zip(*columns.values(), strict=True))
+
+
 def _selection(certificate: Certificate) -> str:
     evidence = certificate.evidence
     name = _shortened(certificate.best_name)
     # The claim has already given the particulars in brackets.
-    metric = certificate.metric and certificate.metric.partition(" (")[0]
+    metric = certificate.score if certificate.greater_is_better else certificate.metric
+    metric = metric and metric.partition(" (")[0]
     if certificate.n_candidates == 1:
         chosen = f"The only candidate was {name}."
     else:
@@ -145,8 +252,8 @@ def _selection(certificate: Certificate) -> str:
     selected = evidence.selected
     if not selected.is_defined:
         return f"{chosen} Its {metric} is undefined on the {held_out}."
-    if certificate.metric:
-        score = shown(certificate, 1 - certificate.empirical_risk)
+    if metric:
+        score = _score(certificate, certificate.empirical_risk)
         return f"{chosen} On {held_out} its {metric} was {score}."
     return f"{chosen} {selected.observed(held_out, observed)}"
 
@@ -166,14 +273,27 @@ def _baseline(certificate: Certificate) -> tuple[str, ...]:
 def _facts(certificate: Certificate) -> tuple[tuple[str, str], ...]:
     evidence = certificate.evidence
     one_sided = f"one-sided, {confidence(certificate.delta)}"
+    jointly = " with the other claims" if certificate.other_claims else ""
+    alone = " on its own" if certificate.other_claims else ""
+    upper, lower = certificate.risk_upper_bound, certificate.risk_lower_bound
     price = number(certificate.effective_candidates, NEAREST, percent=False, digits=3)
     observed = shown(certificate, certificate.empirical_risk)
-    facts = {
-        "Selected model": certificate.best_name,
+    results = {
         "Loss": certificate.loss,
         "Held-out loss": observed if evidence.selected.is_defined else "undefined on these rows",
-        "Upper bound": f"{shown(certificate, certificate.risk_upper_bound, UP)} ({one_sided})",
-        "Lower bound": f"{shown(certificate, certificate.risk_lower_bound, DOWN)} ({one_sided})",
+        "Upper bound": f"{shown(certificate, upper, UP)} ({one_sided}{jointly})",
+        "Lower bound": f"{shown(certificate, lower, DOWN)} ({one_sided}{alone})",
+    }
+    if certificate.greater_is_better:
+        results = {
+            "Score": str(certificate.score),
+            "Held-out score": _score(certificate, certificate.empirical_risk),
+            "Score at least": f"{_score(certificate, upper, DOWN)} ({one_sided}{jointly})",
+            "Score at most": f"{_score(certificate, lower, UP)} ({one_sided}{alone})",
+        }
+    facts = {
+        "Selected model": certificate.best_name,
+        **results,
         "Method": _method(certificate),
         "Candidates": f"{certificate.n_candidates:,} (effectively {price})",
         "Hold-out": _held_out(certificate),
@@ -210,9 +330,13 @@ def _shortened(name: str) -> str:
 
 def as_text(summary: Summary) -> str:
     """Return a few sentences, the claim on the first line."""
+    widths = [max(map(len, column)) for column in zip(*summary.claims, strict=True)]
+    table = [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in summary.claims]
     return "\n".join(
         [
             summary.claim,
+            *filter(None, (summary.gain, summary.together)),
+            *table,
             summary.selection,
             *summary.remarks,
             f"Method: {summary.method}.",
@@ -225,9 +349,9 @@ def as_text(summary: Summary) -> str:
 def as_markdown(summary: Summary, heading_level: int) -> str:
     """Return a section for a model card."""
 
-    def table(header: tuple[str, str], rows: Iterable[tuple[str, str]]) -> str:
-        lines = [f"| {_literal(label)} | {_literal(text)} |" for label, text in (header, *rows)]
-        return "\n".join([lines[0], "|---|---|", *lines[1:]])
+    def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+        lines = [f"| {' | '.join(map(_literal, row))} |" for row in (header, *rows)]
+        return "\n".join([lines[0], f"|{'---|' * len(header)}", *lines[1:]])
 
     def bullets(title: str, items: tuple[str, ...]) -> list[str]:
         return [f"**{title}**", "\n".join(f"- {_literal(item)}" for item in items)] if items else []
@@ -235,6 +359,8 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
     blocks = [
         f"{'#' * heading_level} Certified performance",
         f"**{_literal(summary.claim)}**",
+        *map(_literal, filter(None, (summary.gain, summary.together))),
+        *([table(summary.claims[0], summary.claims[1:])] if summary.claims else []),
         _literal(" ".join([summary.selection, *summary.remarks])),
         *bullets("Notes from the author", summary.notes),
         table(("Item", "Value"), summary.facts),
@@ -263,6 +389,8 @@ def as_html(summary: Summary) -> str:
     assumptions = "".join(f"<li>{escape(item)}</li>" for item in summary.assumptions)
     parts = [
         f"<p><strong>{escape(summary.claim)}</strong></p>",
+        *(f"<p>{escape(text)}</p>" for text in (summary.gain, summary.together) if text),
+        _claims_as_html(summary.claims) if summary.claims else "",
         f"<p>{escape(' '.join([summary.selection, *summary.remarks]))}</p>",
         *(f"<p><em>Note: {escape(note)}</em></p>" for note in summary.notes),
         f'<p style="margin-bottom:0">Assumptions:</p><ul style="margin-top:0">{assumptions}</ul>',
@@ -273,11 +401,37 @@ def as_html(summary: Summary) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
 
 
+def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
+    def line(row: tuple[str, ...], tag: str, style: str = "") -> str:
+        # Only the names may wrap; the last three columns are numbers.
+        styles = [_CELL] * (len(row) - 3) + [f"{_CELL};text-align:right;white-space:nowrap"] * 3
+        cells = (
+            f'<{tag} style="{own}">{escape(text)}</{tag}>'
+            for own, text in zip(styles, row, strict=True)
+        )
+        return f'<tr style="{style}">{"".join(cells)}</tr>'
+
+    # A rule starts each measure.
+    body = (
+        line(row, "td", "border-top:1px solid #8884" if row[0] != above[0] else "")
+        for above, row in pairwise(rows)
+    )
+    return (
+        f'<table style="{_TABLE};border-collapse:collapse"><thead>{line(rows[0], "th")}</thead>'
+        f"<tbody>{''.join(body)}</tbody></table>"
+    )
+
+
 def as_frame(summary: Summary) -> pd.DataFrame:
     """Return every line of the summary as a row."""
     rows = [
         ("claim", "Claim", summary.claim),
+        *([("claim", "Gain", summary.gain)] if summary.gain else []),
         ("claim", "Selection", summary.selection),
+        *(
+            ("claims", f"Claim {i}", "; ".join(map("{}: {}".format, summary.claims[0], row)))
+            for i, row in enumerate(summary.claims[1:])
+        ),
         *(("facts", label, text) for label, text in summary.facts),
         *(("comparison", label, text) for label, text in summary.comparison),
     ]

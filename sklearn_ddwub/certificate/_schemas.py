@@ -164,6 +164,7 @@ class Format2(_Statement):
     bounds: dict[str, float | None]
     scope: tuple[str, ...]
     constructions: dict[str, str]
+    greater_is_better: bool | None
     other_claims: list[Claim2]
     evidence: Evidence2
 
@@ -173,7 +174,8 @@ def upgrade(old: Format1) -> dict[str, Any]:
     if old.score_offset != (0 if (old.score or "").startswith("negated ") else 1):
         raise ValueError("score_offset does not agree with the score.")
     new = to_builtins(old) | {"scope": [], "constructions": _constructions_of(old.evidence)}
-    new["other_claims"], new["evidence"]["tests"] = [], None
+    new |= {"other_claims": [], "greater_is_better": None}
+    new["evidence"]["tests"] = None
     for measurement in new["evidence"]["measurements"]:
         measurement["version"] = 1
         if old.metric == "balanced accuracy":

@@ -144,7 +144,7 @@ class Loss(Criterion):
     def _per_row(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
     ) -> Array:
-        return _means(self._values(truth, response, classes), groups)
+        return unit_means(self._values(truth, response, classes), groups)
 
     def _measure(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
@@ -154,7 +154,7 @@ class Loss(Criterion):
             return ErrorCount.of(values)
         low, high = self.loss_range
         at_high = (values >= high).reshape(len(values), -1).any(axis=1)
-        measurement = MeanLoss.of(_means(values, groups), low, high, self.limit)
+        measurement = MeanLoss.of(unit_means(values, groups), low, high, self.limit)
         return replace(measurement, share_at_high=float(at_high.mean()))
 
 
@@ -297,7 +297,7 @@ def check_within(losses: Array, loss_range: tuple[float, float]) -> Array:
     return losses
 
 
-def _means(values: Array, groups: Array | None) -> Array:
+def unit_means(values: Array, groups: Array | None) -> Array:
     """Average over each row's outputs, then over each group's rows."""
     losses = values.mean(axis=1) if values.ndim == 2 else values
     return losses if groups is None else np.bincount(groups, weights=losses) / np.bincount(groups)

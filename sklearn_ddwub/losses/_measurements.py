@@ -234,7 +234,7 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
     def of(cls, losses: Array, low: float, high: float, limit: str) -> Self:
         # The losses were checked against the range; only rounding in a mean can have left it.
         unit = np.clip((losses - low) / (high - low), 0.0, 1.0)
-        histogram = _histogram(unit) if limit == "gaffke" else b""
+        histogram = as_histogram(unit) if limit == "gaffke" else b""
         return cls(float(unit.sum()), unit.size, low, high, limit, histogram=histogram)
 
     @property
@@ -312,8 +312,7 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
 
     def rounded_losses(self) -> Array:
         """Return the losses that the histogram stands for."""
-        pairs = np.frombuffer(self.histogram, dtype=_PAIR)
-        return np.repeat(pairs["loss"].astype(float), pairs["count"])
+        return np.repeat(*from_histogram(self.histogram))
 
 
 def scaled(factor: float, *counts: int) -> tuple[Any, ...]:
@@ -321,8 +320,16 @@ def scaled(factor: float, *counts: int) -> tuple[Any, ...]:
     return tuple(round(count * factor) for count in counts)
 
 
-def _histogram(losses: Array) -> bytes:
-    mantissa, exponent = np.frexp(np.where(losses > 0, np.maximum(losses, _SMALLEST_LOSS), 0.0))
+def from_histogram(histogram: bytes) -> tuple[Array, Array]:
+    """Return a histogram's distinct values, and how often each occurred."""
+    pairs = np.frombuffer(histogram, dtype=_PAIR)
+    return pairs["loss"].astype(float), pairs["count"]
+
+
+def as_histogram(losses: Array) -> bytes:
+    """Round values of either sign up, and count them."""
+    is_tiny = abs(losses) < _SMALLEST_LOSS
+    mantissa, exponent = np.frexp(np.where(is_tiny, _SMALLEST_LOSS * (losses > 0), losses))
     rounded = np.ldexp(np.ceil(mantissa * 2**_DIGITS), exponent - _DIGITS)
     distinct, counts = np.unique(rounded.astype(np.float32), return_counts=True)
     pairs = np.empty(distinct.size, dtype=_PAIR)

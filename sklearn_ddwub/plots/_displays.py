@@ -146,7 +146,7 @@ class CandidateRankingDisplay(Display):
                 ranks, table["lower"], table["upper"], color=OTHER, alpha=0.5, label=intervals
             )
             ax.plot(table["empirical_risk"], ranks, "o", ms=4, color=OTHER, label="held-out risk")
-            ax.set_yticks(ranks, [_shortened(name) for name in table["name"]], parse_math=False)
+            ax.set_yticks(ranks, [shortened(name) for name in table["name"]], parse_math=False)
             ax.set_ylim(len(table) + 0.6, 0.4)
         else:
             band = {"color": OTHER, "alpha": 0.25, "linewidth": 0, "label": intervals}
@@ -156,7 +156,7 @@ class CandidateRankingDisplay(Display):
             ax.invert_yaxis()
 
         rank = ranks[table["selected"].to_numpy()]
-        selected = f"selected: {_shortened(certificate.best_name)}"
+        selected = f"selected: {shortened(certificate.best_name)}"
         ax.plot([certificate.empirical_risk], rank, "D", color=SELECTED, label=selected)
         bound = f"its {self._guarantee}, {shown(certificate, certificate.risk_upper_bound, UP)}"
         ax.axvline(certificate.risk_upper_bound, color=SELECTED, linestyle="--", label=bound)
@@ -256,8 +256,10 @@ class HoldoutSizeDisplay(Display):
         sizes = np.unique(np.geomspace(max(1, n // 10), largest, 16).round())
         samples = [certificate.evidence.selected.resized(size / n) for size in sizes]
 
+        deciding_level = certificate.claims["level"].iloc[0]
+
         def curve(n_candidates: float, label: str, style: str) -> None:
-            level = certificate.delta / n_candidates
+            level = deciding_level / n_candidates
             margins = [sample.upper_limit(level) - sample.risk for sample in samples]
             ax.plot(sizes, margins, style, color=OTHER, label=label)
 
@@ -281,7 +283,7 @@ class HoldoutSizeDisplay(Display):
         ax.legend(frameon=False, fontsize="small")
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     """Cut the middle out, since the names of a grid differ at their ends."""
     name = " ".join(as_plain(name).split())
     head = _LONGEST_NAME // 3

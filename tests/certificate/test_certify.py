@@ -77,7 +77,10 @@ def test_real_losses_agree_with_the_same_loss_on_predictions(limit, prior):
 
 def test_the_two_likely_mistakes_show_at_a_glance():
     assert "Check the input" not in str(certify(WRONG))
-    assert "correct answers" in str(certify(~WRONG))
+    for table in (WRONG, ~WRONG):  # on a hard benchmark, most answers are rightly wrong
+        assert "read as losses: 1 is wrong" in str(certify(table))
+        assert "read as scores: 1 is right" in str(certify(table, greater_is_better=True))
+        assert "Check the input" not in str(certify(table))
     assert "correct answers" in str(certify_counts([910, 880], 1000))
     assert "transposed" in str(certify(WRONG.T))
 
