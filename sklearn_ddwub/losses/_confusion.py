@@ -17,12 +17,14 @@ from .. import bounds
 from ._arrays import Array, positions, predicted_labels, sorted_classes
 from ._classification import most_frequent
 from ._measurements import Count, Measurement, Share
-from ._metrics import CostlyLimits, Metric, seed_of, unseen_remark
+from ._metrics import Metric, RandomisedLimits, count_runs, unseen_remark
 from ._ratios import LARGEST_BETA, SMALLEST_BETA, shares, trials_of
 
 # The limits for kappa, weighted F1 and Matthews' correlation hold arrays of classes by classes.
 MOST_CLASSES = 2000
 _MOST_STORED_CLASSES = 10**7
+# Coins move a limit far more than the noise of a simulation does.
+_SEEDS_FOR_COINS = 31
 _NO_OTHERS = ("There are no classes but those that were declared or seen.",)
 _AGREEMENT_LIMITS = {
     "Cohen's kappa": bounds.kappa_lower,
@@ -32,15 +34,23 @@ _AGREEMENT_LIMITS = {
 
 
 @dataclass(frozen=True)
-class _Table(CostlyLimits):
-    """A confusion table, and the seed of any randomised limit on it.
+class _Table(RandomisedLimits):
+    """A confusion table.
 
     `cells` holds little-endian triples of uint32: a true class, a predicted one, and their count.
     """
 
     n_classes: Count
     cells: bytes = field(repr=False)
-    seed: Count
+
+    @classmethod
+    def of(cls, true: Array, said: Array, size: int, *others: Any) -> Self:
+        """Count the pairs of class codes, below `size`. `others` are the subclass's fields."""
+        pairs = true * size + said
+        cells, counts = np.unique(pairs, return_counts=True)
+        triples = np.column_stack([*np.divmod(cells, size), counts]).astype("<u4")
+        table = cls(size, triples.tobytes(), *others)
+        return table.drawn_from(true, said, n_runs=count_runs(pairs), n_kinds=len(cells))
 
     def counts(self) -> tuple[Array, Array, Array]:
         """Return each class's number of hits, of true rows and of predicted rows."""
@@ -52,9 +62,6 @@ class _Table(CostlyLimits):
     def effective_size(self) -> float:
         sizes = (true := self.counts()[1])[true > 0]
         return float(sizes.size**2 / (1 / sizes).sum()) if sizes.size else 0.0
-
-    def seeded(self, random_state: int) -> Self:
-        return replace(self, seed=seed_of(np.array([self.seed]), random_state=random_state))
 
     @property
     def working_bytes(self) -> int:
@@ -113,16 +120,19 @@ class ClassMean(_Table, tag="class-mean", version=1):
 
     def upper_limit(self, alpha: float) -> float:
         limits = bounds.mean_rate_lower, bounds.macro_fbeta_lower, bounds.clopper_pearson_lower
-        return 1 - self._limit(alpha, *limits)
+        return 1 - self._limit(alpha, min, *limits)
 
     def lower_limit(self, alpha: float) -> float:
         limits = bounds.mean_rate_upper, bounds.macro_fbeta_upper, bounds.clopper_pearson_upper
-        return 1 - self._limit(alpha, *limits)
+        return 1 - self._limit(alpha, max, *limits)
 
-    def _limit(self, alpha: float, of_mean: Any, of_fbeta: Any, of_one: Any) -> float:
+    def _limit(self, alpha: float, wider: Any, of_mean: Any, of_fbeta: Any, of_one: Any) -> float:
         if self.ratio == "F-beta":
-            options = {"seed": self.seed, "beta": self.beta, "n_averaged": self.n_averaged}
-            return float(of_fbeta(self._table(), alpha, **options))
+            limit = partial(of_fbeta, self._table(), beta=self.beta, n_averaged=self.n_averaged)
+            hits, true, _ = self.counts()
+            if hits.sum() == true.sum():  # only errors get a coin
+                return float(limit(alpha, seed=0))
+            return self._randomised(limit, alpha, wider=wider, n_seeds=_SEEDS_FOR_COINS)
         if self.ratio == "Jaccard index":  # an error counts for two classes
             return float(of_one(*self.hits_and_trials(), alpha / self.n_averaged).mean())
         return float(of_mean(*self.hits_and_trials(), alpha))
@@ -158,7 +168,10 @@ class Agreement(_Table, tag="agreement", version=1):
         return self.score != "Cohen's kappa" or int(np.count_nonzero(sum(self.counts()))) > 1
 
     def upper_limit(self, alpha: float) -> float:
-        return 1 - _AGREEMENT_LIMITS[self.score](self._table().toarray(), alpha, seed=self.seed)
+        limit = partial(_AGREEMENT_LIMITS[self.score], self._table().toarray())
+        if self.score == "Matthews correlation" and self.n_classes == 2:  # it draws nothing
+            return 1 - limit(alpha, seed=0)
+        return 1 - self._randomised(limit, alpha)
 
     def in_units(self, value: float) -> float:
         return value if self.score == "weighted F1" else 2 * value
@@ -200,8 +213,10 @@ class ClassAverage(_TableMetric):
         seen = (truth,) if self.absent == "not true" else (truth, predicted)
         labels = self.labels or self._classes(*seen)
         # One more class stands for all that are not averaged.
-        table = _tabulate(truth, predicted, labels, len(labels) + 1)
-        return ClassMean(*table, self.ratio, self.beta, len(labels), self.absent, self.empty_score)
+        size = len(labels) + 1
+        true, said = (positions(each, labels) % size for each in (truth, predicted))
+        options = self.ratio, self.beta, len(labels), self.absent, self.empty_score
+        return ClassMean.of(true, said, size, *options)
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         if self.labels is None:
@@ -240,7 +255,8 @@ class AgreementScore(_TableMetric):
                 f"{self.score_name} can be certified for at most {MOST_CLASSES:,} classes; there "
                 f"are {len(labels):,}. Use accuracy or a macro average."
             )
-        return Agreement(*_tabulate(truth, predicted, labels, len(labels)), self.score_name)
+        true, said = positions(truth, labels), positions(predicted, labels)
+        return Agreement.of(true, said, len(labels), self.score_name)
 
     def _assumptions(self) -> tuple[str, ...]:
         return _NO_OTHERS
@@ -250,11 +266,3 @@ class Correlation(AgreementScore):
     """Cohen's kappa or Matthews' correlation, which read best as plain numbers."""
 
     is_rate: ClassVar[bool] = False
-
-
-def _tabulate(truth: Array, predicted: Array, labels: Any, size: int) -> tuple[int, bytes, int]:
-    """Return the fields of a table with `size` classes. The last has what is not in `labels`."""
-    true, said = (positions(each, labels) % size for each in (truth, predicted))
-    cells, counts = np.unique(true * size + said, return_counts=True)
-    triples = np.column_stack([*np.divmod(cells, size), counts])
-    return size, triples.astype("<u4").tobytes(), seed_of(true, said)

@@ -4,9 +4,10 @@
 table, and `_ranking` those that need the order of the predicted scores.
 """
 
+import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +15,9 @@ import numpy as np
 from .. import bounds
 from ._arrays import Array, as_values, one_per_row, positions
 from ._base import Criterion
-from ._measurements import Kind, Measurement
+from ._measurements import Count, Kind, Measurement
+
+_FRESH_BITS = 20
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,46 @@ class CostlyLimits(Measurement):
         return scale * bounds.kl_upper(risks * sizes, sizes, levels)
 
 
-def seed_of(*sample: Array, random_state: int = 0) -> int:
-    """Return a seed for a randomised limit, of 53 bits so that any JSON reader keeps it whole."""
+@dataclass(frozen=True, kw_only=True)
+class RandomisedLimits(CostlyLimits):
+    """A measurement whose limit holds on average over a seed, which comes from the rows.
+
+    `may_repeat` says that the rows were so orderly that another sample could have had the same
+    seed. That seed is then no fresh draw, and the limit must not lean on its luck.
+    """
+
+    seed: Count = 0
+    may_repeat: bool = False
+
+    def drawn_from(self, *sample: Array, n_runs: int, n_kinds: int) -> Self:
+        """Take the seed from rows of `n_kinds` kinds, which come in `n_runs` orderly stretches."""
+        # Each row that is out of place adds two stretches, and could have been anywhere in one.
+        bits_per_row = max(1.0, math.log2(len(sample[0]) / n_runs))
+        bits = n_kinds + bits_per_row * (n_runs - n_kinds) / 2
+        return replace(self, seed=_seed(0, *sample), may_repeat=bits < _FRESH_BITS)
+
+    def seeded(self, random_state: int) -> Self:
+        return replace(self, seed=_seed(random_state, np.array([self.seed])))
+
+    def _randomised(
+        self, limit: Callable[..., float], alpha: float, *, wider: Any = min, n_seeds: int = 1
+    ) -> float:
+        """Return ``limit(alpha, seed=seed)``, made `wider` if the seed may repeat."""
+        usual = limit(alpha, seed=self.seed)
+        if not self.may_repeat:
+            return usual
+        steady = np.median([limit(alpha / 2, seed=self.seed + 1 + k) for k in range(n_seeds)])
+        return float(wider(usual, steady))
+
+
+def _seed(random_state: int, *sample: Array) -> int:
+    # Any JSON reader keeps 53 bits whole.
     return bounds.sample_seed(random_state, *sample) >> 11
+
+
+def count_runs(codes: Array) -> int:
+    """Return the number of stretches of equal neighbours."""
+    return 1 + int(np.count_nonzero(codes[1:] != codes[:-1]))
 
 
 def unseen_remark(score: str, labels: Sequence[Any], sizes: Any) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ without positives count as one. It grows with the rows, so only the winner's is 
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from .. import bounds
 from ._arrays import Array, as_numbers, class_scores, positions, same_shape
 from ._measurements import Count, Measurement, Share, scaled
-from ._metrics import CostlyLimits, Metric, seed_of, unseen_remark
+from ._metrics import CostlyLimits, Metric, RandomisedLimits, count_runs, unseen_remark
 
 _BYTES_PER_ROW = 400
 
@@ -137,23 +138,22 @@ class RankedClasses(CostlyLimits, tag="ranked-classes", version=1):
 
 
 @dataclass(frozen=True)
-class RankedPositives(CostlyLimits, tag="ranked-positives", version=1):
+class RankedPositives(RandomisedLimits, tag="ranked-positives", version=1):
     """One minus average precision. Without its `ranking` it has no limit but the trivial one."""
 
     precision: Share
     n_positive: Count
     n_samples: Count
-    seed: Count
     ranking: bytes = field(default=b"", repr=False)
 
     is_two_sided: ClassVar[bool] = False
 
     @classmethod
-    def of(cls, ranking: Array, seed: int) -> Self:
+    def of(cls, ranking: Array) -> Self:
         positives, n_positive = ranking[::-1, 0], int(ranking[:, 0].sum())
         precisions = positives.cumsum() / ranking[::-1].sum(axis=1).cumsum()
         precision = min(1.0, float((positives * precisions).sum()) / max(1, n_positive))
-        return cls(precision, n_positive, int(ranking.sum()), seed, _packed(ranking))
+        return cls(precision, n_positive, int(ranking.sum()), _packed(ranking))
 
     @property
     def risk(self) -> float:
@@ -171,10 +171,7 @@ class RankedPositives(CostlyLimits, tag="ranked-positives", version=1):
         if not self.ranking:
             return 1.0
         ranks = _ranks(_unpacked(self.ranking))
-        return 1 - bounds.average_precision_lower(*ranks, alpha, seed=self.seed)
-
-    def seeded(self, random_state: int) -> Self:
-        return replace(self, seed=seed_of(np.array([self.seed]), random_state=random_state))
+        return 1 - self._randomised(partial(bounds.average_precision_lower, *ranks), alpha)
 
     @property
     def working_bytes(self) -> int:
@@ -184,7 +181,8 @@ class RankedPositives(CostlyLimits, tag="ranked-positives", version=1):
         n_positive, size = round(self.n_positive * factor), max(1, round(self.n_samples * factor))
         if not self.ranking:
             return replace(self, n_positive=n_positive, n_samples=size)
-        return self.of(_resized(_unpacked(self.ranking), n_positive, size - n_positive), self.seed)
+        ranking = _resized(_unpacked(self.ranking), n_positive, size - n_positive)
+        return replace(self.of(ranking), seed=self.seed, may_repeat=self.may_repeat)
 
     def as_rival(self) -> Self:
         return replace(self, ranking=b"")
@@ -198,7 +196,7 @@ class RankedPositives(CostlyLimits, tag="ranked-positives", version=1):
         ranking = _unpacked(self.ranking)
         if not ranking.any(axis=1).all():
             return False
-        fresh = self.of(ranking, self.seed)
+        fresh = replace(self.of(ranking), seed=self.seed, may_repeat=self.may_repeat)
         is_close = abs(fresh.precision - self.precision) < 1e-12
         return is_close and replace(fresh, precision=self.precision) == self
 
@@ -261,7 +259,11 @@ class AveragePrecision(_RankingMetric):
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         [(marks, scores)] = self._marks_and_scores(truth, response, classes)
         levels = _levels(scores)
-        return RankedPositives.of(_ranking(marks, levels), seed_of(marks, levels))
+        steps = np.diff(levels)
+        # Rows that are sorted by their scores, either way, are one orderly stretch.
+        n_runs = count_runs(marks) + int(min((steps > 0).sum(), (steps < 0).sum()))
+        measured = RankedPositives.of(_ranking(marks, levels))
+        return measured.drawn_from(marks, levels, n_runs=n_runs, n_kinds=2)
 
     def _remarks(self, truth: Array, measurement: RankedPositives) -> tuple[str, ...]:
         rows = f"{measurement.n_positive:,} rows of class {self.labels[0]!r}"

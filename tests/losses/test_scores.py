@@ -1,7 +1,6 @@
 """Every certified classification score, through the public functions."""
 
 import json
-import tracemalloc
 import warnings
 from dataclasses import replace
 
@@ -20,7 +19,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_ddwub import Certificate, DDWUBSelector, bounds, certify_predictions
+from sklearn_ddwub import Certificate, DDWUBSelector, _selector, bounds, certify_predictions
+from sklearn_ddwub._selection import run_search
 from sklearn_ddwub.losses import as_scorer, choose_objective
 
 F2, KAPPA = make_scorer(metrics.fbeta_score, beta=2), make_scorer(metrics.cohen_kappa_score)
@@ -178,20 +178,18 @@ def test_rivals_cost_no_limit_and_keep_no_ranking(scoring, limit, prior, monkeyp
     assert [bool(each.get("rankings") or each.get("ranking")) for each in stored].count(True) == 1
 
 
-def test_a_search_keeps_only_its_leader_s_ranking():
-    X, y = make_classification(20_000, 2, n_redundant=0, flip_y=0.8, random_state=0)
-
-    def peak(n_candidates):
-        grid = {"var_smoothing": np.logspace(-9, 0, n_candidates)}
-        search = DDWUBSelector(GaussianNB(), grid, scoring="roc_auc", holdout=0.9)
-        tracemalloc.start()
-        search.fit(X, y)
-        found = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return found
-
-    # Each ranking takes about 100 kB.
-    assert peak(17) - peak(2) < 5e5
+def test_a_search_keeps_only_its_leader_s_ranking(monkeypatch):
+    outcomes = []
+    monkeypatch.setattr(
+        _selector, "run_search", lambda plan: outcomes.append(run_search(plan)) or outcomes[0]
+    )
+    X, y = make_classification(400, random_state=0)
+    tree = DecisionTreeClassifier(random_state=0)
+    search = DDWUBSelector(
+        tree, {"min_samples_leaf": [1, 5, 20, 200]}, scoring="roc_auc", random_state=0
+    ).fit(X, y)
+    kept = [index for index, result in outcomes[0].holdout.items() if result.measurement.rankings]
+    assert kept == [search.best_index_] != [0]
 
 
 # The replay
