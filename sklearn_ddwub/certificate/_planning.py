@@ -111,7 +111,9 @@ def _binary_objective(scoring: Any) -> Objective:
     objective = choose_objective(
         loss=None, scorer=as_scorer(scoring), task="classifier", y_train=np.array([0, 1])
     )
-    if objective is None or not objective.is_the_score or objective.kind == "means":
+    assert objective is not None
+    is_amount = objective.kind == "means" or objective.criterion.compares_numbers
+    if is_amount or not objective.is_the_score:
         raise ValueError(
             f"There is no plan for scoring={scoring!r}. Name a certifiable score of a binary "
             "classifier with the labels 0 and 1. For a mean of losses, such as the Brier score or "
@@ -138,6 +140,8 @@ def _typical_measurement(
             response = noise + truth * 24 * (0.5 - badness)
         return objective.measure(truth, response, classes=np.array([0, 1]))
 
+    if risk > (worst := measured(1).risk):
+        raise ValueError(f"expected_risk is {risk:g}, but the worst model has about {worst:.3g}.")
     badness = brentq(lambda t: measured(t).risk - risk, 0, 1, xtol=0.1 / size) if risk else 0.0
     return measured(badness), size
 
