@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "sklearn_ddwub"
 MAY_IMPORT = {
     "bounds": set(),
     "losses": {"bounds"},
-    "certificate": {"bounds", "losses"},
+    "certificate": {"bounds", "losses", "exceptions"},
     "plots": {"bounds", "losses", "certificate"},
     "_search": set(),
     "_leaks": {"_search"},

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from .._search import Evaluator, Measure, Result, Results, Rows, Search, informative_splits
-from ..certificate import Request, RequirementRule, RequirementTests
+from .._search import Evaluator, Fitted, Measure, Result, Results, Rows, Search, informative_splits
+from ..certificate import Measured, Request, RequirementRule, RequirementTests
 from ..losses import Objective
 from .results import response_of
 
@@ -27,13 +27,15 @@ def measuring_requirements(evaluator: Evaluator, request: Request, *, on_folds: 
 
 def _measure_on(objectives: Sequence[Objective], roughly: bool, rows: Rows) -> Measure:
     truths, groups = [objective.prepare(rows.y) for objective in objectives], rows.group_codes
-    return lambda fitted: tuple(
-        measurement.as_rival() if roughly else measurement.as_winner()
-        for objective, truth in zip(objectives, truths, strict=True)
-        for measurement in [
+
+    def measure(fitted: Fitted) -> Measured:
+        measurements = (
             objective.measure(truth, groups=groups, **response_of(fitted, objective))
-        ]
-    )
+            for objective, truth in zip(objectives, truths, strict=True)
+        )
+        return tuple(each.as_rival() if roughly else each.as_winner() for each in measurements)
+
+    return measure
 
 
 def order_tests(
@@ -81,20 +83,24 @@ def testing_requirements(evaluator: Evaluator, request: Request) -> Evaluator:
     evaluator = measuring_requirements(evaluator, request, on_folds=False)
     if evaluator.keep == "none" or not isinstance(request.rule, RequirementRule):
         return evaluator
-    contenders = partial(_contenders, request.rule, request.levels.requirements, evaluator)
+    contenders = partial(_contenders, request.rule, request, evaluator)
     return replace(evaluator, keep="all", contenders=contenders)
 
 
 def _contenders(
-    rule: RequirementRule, alpha: float, evaluator: Evaluator
+    rule: RequirementRule, request: Request, evaluator: Evaluator
 ) -> Callable[[Result], Collection[int]]:
-    add = rule.contenders(alpha)
+    add = rule.contenders(request.levels.requirements)
     return lambda result: add(
-        result.index, None if result.failure else result.requirements, evaluator.rank_of(result)[0]
+        result.index, _measured(request, result), evaluator.rank_of(result)[0]
     )
 
 
-def tests_of(rule: RequirementRule, holdout: Results) -> RequirementTests:
+def tests_of(rule: RequirementRule, request: Request, holdout: Results) -> RequirementTests:
     """Gather the held-out measurements of the candidates that were shown those rows."""
     shown = (r for r in holdout.values() if not (r.failure and r.failure.before_test_rows))
-    return rule.tests({r.index: None if r.failure else r.requirements for r in shown})
+    return rule.tests({result.index: _measured(request, result) for result in shown})
+
+
+def _measured(request: Request, result: Result) -> Measured | None:
+    return None if result.failure else tuple(m.seeded(request.seed) for m in result.requirements)

@@ -133,7 +133,7 @@ def _select(plan: Plan, search: Search) -> Outcome:
 def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outcome) -> Outcome:
     holdout, rule = outcome.holdout, outcome.request.rule
     if isinstance(rule, RequirementRule):
-        tests = tests_of(rule, holdout)
+        tests = tests_of(rule, outcome.request, holdout)
         passed = rule.passed(tests, outcome.request.levels.requirements)
         winner = rule.best(passed, lambda index: evaluator.rank_of(holdout[index])[0])
         return replace(outcome, best_index=winner, tests=tests, passed=passed)

@@ -16,7 +16,7 @@ from ._report import (
     shown,
     together,
 )
-from ._requirements import Requirement, RequirementTests, read_requirements
+from ._requirements import Measured, Requirement, RequirementTests, read_requirements
 from ._rules import (
     BestScore,
     FixedSequence,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..exceptions import NotCertifiedError
 from ..losses import (
     Array,
     Loss,
@@ -23,7 +24,9 @@ from ._certificate import Certificate
 from ._inputs import candidate_names, find_baseline, read_groups, read_predictions
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
 from ._measuring import Predictions, check_comparable, measure_claims
-from ._rules import choose_rule
+from ._planning import explain_shortfall
+from ._requirements import RequirementTests, read_requirements
+from ._rules import RequirementRule, choose_rule
 from ._subgroups import read_subgroups
 
 
@@ -37,6 +40,7 @@ def certify_predictions(
     groups: Any = None,
     subgroups: Any = None,
     baseline: Any = None,
+    require: Mapping[Any, float] | None = None,
     delta: float = 0.05,
     bound: str = "ddwub",
     prior: Any = None,
@@ -61,6 +65,9 @@ def certify_predictions(
     classes : array-like of shape (n_classes,), optional
         Every class, sorted. By default those in `y_true`. An average over classes is about these,
         and about any other that turns up.
+    require : dict, optional
+        Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
+        candidates that are certified to meet all of them wins.
     groups, subgroups, baseline, delta, bound, prior, random_state
         As for :func:`certify`.
 
@@ -68,6 +75,11 @@ def certify_predictions(
     -------
     Certificate
         The selected candidate and its bounds.
+
+    Raises
+    ------
+    NotCertifiedError
+        If no candidate is certified to meet `require`. The message says how close one came.
 
     Examples
     --------
@@ -82,6 +94,7 @@ def certify_predictions(
     keys, responses = read_predictions(predictions)
     position, keys = find_baseline(baseline, keys)
     scores = _scores_of(y_true, scoring, loss, classes, groups)
+    objective_for = partial(_required_objective, y_true, classes, groups)
     deciding = scores[0]
     objective, truth, classes = deciding.objective, deciding.truth, deciding.classes
     columns = read_subgroups(subgroups, len(truth), "y_true")
@@ -89,19 +102,33 @@ def certify_predictions(
     if position is not None:
         check_comparable(objective)
         versus = candidate_names([baseline])[0], _given(deciding, baseline, responses.pop(position))
-    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
-    request = Request.checked(objective, rule, delta=delta, bound=bound, random_state=random_state)
-    request = replace(request, has_others=bool(scores[1:] or columns or versus))
-    measure = partial(_measure, deciding)
-    selection = select(
-        request, keys, list(map(objective.for_ranking, map(measure, keys, responses)))
+    required = read_requirements(
+        require,
+        objective_for,
+        y_true,
+        loss=loss,
+        scorers=scoring if isinstance(scoring, Mapping) else {},
     )
+    rule = choose_rule(
+        by_loss=True, prior=prior, n_candidates=len(keys), keys=keys, requirements=required
+    )
+    request = Request.checked(objective, rule, delta=delta, bound=bound, random_state=random_state)
+    request = replace(
+        request, required=(*required.values(),), has_others=bool(scores[1:] or columns or versus)
+    )
+    measure = partial(_measure, deciding)
+    sample = HoldoutSample(truth, deciding.groups, fingerprint=_fingerprint(truth))
+    measured = list(map(objective.for_ranking, map(measure, keys, responses)))
+    if isinstance(rule, RequirementRule):
+        tests = _tests(rule, request, deciding, y_true, keys, responses)
+        selection = _select_among_passed(rule, request, sample, keys, measured, tests)
+    else:
+        selection = select(request, keys, measured)
     best, caveats, claims = selection.best_index, Caveats(), []
     in_full = {**selection.measurements, best: measure(keys[best], responses[best])}
     if request.has_others:
         winner = [_given(score, keys[best], responses[best]) for score in scores]
         claims = measure_claims(winner, columns, versus, caveats)
-    sample = HoldoutSample(truth, deciding.groups, fingerprint=_fingerprint(truth))
     certificate = issue(request, sample, replace(selection, measurements=in_full), caveats, claims)
     question = "Do the predictions use y_true's labels, and its order of rows?"
     doubts = [_mostly_wrong(certificate, question)]
@@ -121,6 +148,44 @@ def select(
     winner = request.rule.winner(measured, request.levels.deciding)
     selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, rows=rows)
     return in_tie_order(request, selection)
+
+
+def _tests(
+    rule: RequirementRule,
+    request: Request,
+    deciding: Predictions,
+    y_true: Any,
+    keys: Sequence[Any],
+    responses: Sequence[Any],
+) -> RequirementTests:
+    shared = {"classes": deciding.classes, "groups": deciding.groups}
+    scores = [Predictions.of(objective, y_true, **shared) for objective in request.required]
+    return rule.tests(
+        {
+            index: tuple(_measure(each, *given).as_winner().seeded(request.seed) for each in scores)
+            for index, given in enumerate(zip(keys, responses, strict=True))
+        }
+    )
+
+
+def _select_among_passed(
+    rule: RequirementRule,
+    request: Request,
+    sample: HoldoutSample,
+    keys: Sequence[Any],
+    measured: Sequence[Measurement],
+    tests: RequirementTests,
+) -> Selection:
+    names, passed = candidate_names(keys), rule.passed(tests, request.levels.requirements)
+    if (winner := rule.best(passed, lambda index: measured[index].risk)) is None:
+        raise NotCertifiedError(explain_shortfall(request, sample, tests, names))
+    return Selection(names, dict(enumerate(measured)), winner, tests=tests)
+
+
+def _required_objective(
+    y_true: Any, classes: Any, groups: Any, scorer: Any, loss: Any
+) -> Objective:
+    return _scores_of(y_true, scorer, loss, classes, groups)[0].objective
 
 
 def _scores_of(

@@ -7,6 +7,7 @@ several requirements need no split of the level. `_rules` says which level each 
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -16,6 +17,9 @@ from ._claims import Claim, Quantity
 
 Measured = tuple[Measurement, ...]
 """One candidate's measurement for each requirement."""
+
+ObjectiveFor = Callable[[Any, Any], Objective | None]
+"""Says what would be certified for a scorer and a ``loss``."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class RequirementTests:
 
 def read_requirements(
     require: Any,
-    objective_for: Callable[[Any, Any], Objective | None],
+    objective_for: ObjectiveFor,
     y: Any,
     *,
     loss: Any,
@@ -93,9 +97,8 @@ def read_requirements(
 ) -> dict[Requirement, Objective]:
     """Read the ``require`` parameter, and say how each requirement is measured.
 
-    ``objective_for(scorer, loss)`` says what would be certified for a scorer, and `y` holds the
-    held-out targets. A key is looked up in `scorers` first. `loss` gives its cap to a requirement
-    on the same score.
+    `y` holds the held-out targets. A key is looked up in `scorers` first. `loss` gives its cap to
+    a requirement on the same score.
     """
     if require is None:
         return {}
@@ -107,11 +110,7 @@ def read_requirements(
     found = {}
     for key, least in require.items():
         try:
-            scorer = scorers.get(key) or as_scorer(key)
-            options = (objective_for(scorer, each) for each in (loss, None)[loss is None :])
-            objective = next((each for each in options if each and each.is_the_score), None)
-            if objective is None or scorer is None:
-                raise ValueError(_NOT_CERTIFIABLE)
+            objective = _objective(objective_for, scorers.get(key) or key, loss)
             requirement = _requirement(objective, objective.prepare(y), float(least))
         except ValueError as error:
             raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {error}") from error
@@ -119,11 +118,19 @@ def read_requirements(
     return found
 
 
-_NOT_CERTIFIABLE = (
-    "this score cannot be certified here. With `groups` only a mean over the rows can, such as "
-    "accuracy, and the log loss needs loss=LogLoss(cap=...). The manual's page on losses lists "
-    "the scores."
-)
+def _objective(objective_for: ObjectiveFor, scoring: Any, loss: Any) -> Objective:
+    scorer = as_scorer(scoring)
+    if scorer is not None:
+        with suppress(ValueError):  # `loss` may have nothing to do with this score
+            if (capped := objective_for(scorer, loss)) and capped.is_the_score:
+                return capped
+        if (objective := objective_for(scorer, None)) and objective.is_the_score:
+            return objective
+    raise ValueError(
+        "this score cannot be certified here. With `groups` only a mean over the rows can, such as "
+        "accuracy, and the log loss needs loss=LogLoss(cap=...). The manual's page on losses lists "
+        "the scores."
+    )
 
 
 def _is_finite(value: Any) -> bool:
