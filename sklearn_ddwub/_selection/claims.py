@@ -8,8 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from .._search import Data, Fitted, Rows, Split, Splits, TrainTest, describe, fit_on
@@ -76,9 +78,13 @@ def held_out_subgroups(subgroups: Any, data: Data, splits: Splits) -> tuple[Subg
     return columns if kept is None else tuple(column.held_out(kept) for column in columns)
 
 
-def check_baseline(baseline: Any, objective: Objective, splits: Splits) -> None:
+def check_baseline(baseline: Any, task: str | None, objective: Objective, splits: Splits) -> None:
     """Refuse a baseline that cannot be trained, or compared on the deciding metric."""
     check_comparable(objective)
+    if {task, (kind := get_tags(baseline).estimator_type)} == {"classifier", "regressor"}:
+        raise ValueError(
+            f"The candidates are {task}s, but the `baseline` is a {kind}. Pass a {task}."
+        )
     if not (isinstance(baseline, FrozenEstimator) or len(splits.holdout.train)):
         raise ValueError(
             "The candidates are frozen, so every row is held out and none is left to train the "
@@ -139,7 +145,17 @@ def measure_winner(
     versus = None
     if baseline is not None:
         versus = _name_of(claims.baseline), replace(scores[0], **baseline)
+        if stray := _labels(baseline["classes"]) - _labels(scores[0].classes):
+            caveats.remarks.append(
+                f"Check the baseline: it has the class {min(stray, key=str)!r}, which the "
+                "selected model lacks. Are its labels encoded like y?"
+            )
     return measure_claims(scores, claims.subgroups, versus, caveats)
+
+
+def _labels(classes: Any) -> set[Any]:
+    # Several outputs have a list of classes each.
+    return set() if classes is None else set(np.hstack(list(classes)).tolist())
 
 
 def _predictions(objective: Objective, rows: Rows, response: dict[str, Any]) -> Predictions:
@@ -155,4 +171,8 @@ def _sides(model: Any, data: Data, split: Split) -> TrainTest:
 def _name_of(baseline: Any) -> str:
     model = baseline.estimator if isinstance(baseline, FrozenEstimator) else baseline
     name = " ".join(repr(model).split())
-    return name if len(name) <= _LONGEST_NAME else type(model).__name__
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return (
+        f"{_name_of(model[-1])} pipeline" if isinstance(model, Pipeline) else type(model).__name__
+    )

@@ -117,7 +117,7 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     if deciding is None or plan.findings.objections:
         return plan
     if settings.baseline is not None:
-        check_baseline(settings.baseline, deciding, splits)
+        check_baseline(settings.baseline, inputs.task, deciding, splits)
     scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
     scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
     choose = partial(_objective_for, inputs, splits, loss=None)

@@ -135,6 +135,7 @@ def certify_predictions(
     if objective.criterion.compares_labels:
         labels = (as_values(response, "the prediction") for response in responses)
         doubts.append(_stray_label(zip(keys, labels, strict=True), classes))
+        doubts.append(versus and _stray_label([(baseline, versus[1].response)], classes))
     return with_doubts(certificate, *doubts)
 
 

@@ -404,7 +404,8 @@ def as_html(summary: Summary) -> str:
 def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
     def line(row: tuple[str, ...], tag: str, style: str = "") -> str:
         # Only the names may wrap; the last three columns are numbers.
-        styles = [_CELL] * (len(row) - 3) + [f"{_CELL};text-align:right;white-space:nowrap"] * 3
+        styles = [f"{_CELL};min-width:8em"] * (len(row) - 3)
+        styles += [f"{_CELL};text-align:right;white-space:nowrap"] * 3
         cells = (
             f'<{tag} style="{own}">{escape(text)}</{tag}>'
             for own, text in zip(styles, row, strict=True)
@@ -413,7 +414,7 @@ def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
 
     # A rule starts each measure.
     body = (
-        line(row, "td", "border-top:1px solid #8884" if row[0] != above[0] else "")
+        line(row, "td", "border-top:1px solid #8884" if not above[0].startswith(row[0]) else "")
         for above, row in pairwise(rows)
     )
     return (

@@ -56,7 +56,7 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
     """Read a column or a table of columns, matched by position to the `n_rows` of `rows_of`."""
     if subgroups is None:
         return ()
-    columns = [(str(name), column) for name, column in _named_columns(subgroups)]
+    columns = [(str(name), _with_shape(column)) for name, column in _named_columns(subgroups)]
     if not columns or len(dict(columns)) < len(columns):
         raise ValueError(
             "`subgroups` needs at least one column, and a different name for each; got "
@@ -72,13 +72,18 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
     return tuple(_read_column(name, column) for name, column in columns)
 
 
+def _with_shape(data: Any) -> Any:
+    # As objects, or NumPy would turn a number or a NaN among text into text.
+    is_plain = is_list_like(data) and not hasattr(data, "shape")
+    return np.array(list(data), dtype=object) if is_plain else data
+
+
 def _named_columns(subgroups: Any) -> list[tuple[Any, Any]]:
     if isinstance(subgroups, Mapping | pd.DataFrame):
         return list(subgroups.items())
     if hasattr(subgroups, "columns"):
         return [(name, subgroups[name]) for name in subgroups.columns]
-    if is_list_like(subgroups) and not hasattr(subgroups, "shape"):
-        subgroups = np.array(list(subgroups), dtype=object)  # or NaN among text would become "nan"
+    subgroups = _with_shape(subgroups)
     if len(np.shape(subgroups)) == 2:
         return [(f"column {j}", column) for j, column in enumerate(dense(subgroups).T)]
     name = getattr(subgroups, "name", None)

@@ -45,7 +45,8 @@ class ClaimsDisplay(Display):
 
     def _panels(self) -> list[list[Claim]]:
         panels: dict[Any, list[Claim]] = {}
-        for claim in claims_of(self.certificate):
+        # A subgroup's label leaves out its score, so no requirement may come between the two.
+        for claim in sorted(claims_of(self.certificate), key=lambda c: c.required is not None):
             units = claim.quantity.is_rate or claim.quantity.name.partition(" (")[0]
             panels.setdefault((units, claim.is_floor, claim.versus), []).append(claim)
         return list(panels.values())
