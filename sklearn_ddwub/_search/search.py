@@ -40,6 +40,8 @@ class Search:
         self.workers = workers
         self.memory = Memory(memory, data, self.candidates) if memory else None
         self.best_rank: Rank = LAST
+        # Of the candidates evaluated so far, those that may yet win.
+        self.contending: Collection[int] = ()
         self._best: Result | None = None
         self._scratch = scratch
 
@@ -48,7 +50,7 @@ class Search:
     ) -> Generator[Result, None, None]:
         """Yield the result of each of these candidates on each split, without its model."""
         tasks = [Task(split, [self.candidates[index] for index in indices]) for split in splits]
-        self.best_rank, self._best = LAST, None
+        self.best_rank, self._best, self.contending = LAST, None, ()
         if self.memory:
             # Which models are kept, and in what order they rank, changes no result.
             scoring = replace(evaluator, rank=None, keep="none", contenders=None)
@@ -62,7 +64,8 @@ class Search:
                 if self.memory:
                     self.memory.report(result)
                 if contenders:
-                    yield self._keep_contender(result, contenders(result))
+                    self.contending = contenders(result)
+                    yield self._keep_contender(result, self.contending)
                 else:
                     yield self._keep_model(result, evaluator)
 
@@ -81,7 +84,7 @@ class Search:
 
     def _keep_model(self, result: Result, evaluator: Evaluator) -> Result:
         if (rank := evaluator.rank_of(result)) < self.best_rank:
-            self.best_rank = rank
+            self.best_rank, self.contending = rank, (result.index,)
             self._best = replace(result) if evaluator.keep == "best" else None
         if evaluator.keep == "all" and result.model:
             self._waiting(result.index).save(self.candidates[result.index], result)

@@ -186,18 +186,19 @@ def _evaluate_finalists(
     plan: Plan, search: Search, evaluator: Evaluator, finalists: list[int]
 ) -> Results:
     holdout: Results = {}
-    objective, leader = plan.request.objective, None
+    objective, in_full = plan.request.objective, set()
+    knows_contenders = evaluator.contenders or (evaluator.rank and not plan.request.required)
     with (
         Progress("Fitting", len(finalists), plan.settings.verbose) as progress,
         closing(search.evaluate(finalists, [plan.splits.holdout], evaluator)) as results,
     ):
         for result in results:
             holdout[result.index] = result
-            beaten: Result | None = result
-            if result.index == search.best_rank[1]:
-                beaten, leader = leader, result
-            if beaten and objective and evaluator.rank:  # or memory grows as rows times candidates
-                beaten.measurement = objective.for_ranking(beaten.measurement)
+            if objective and knows_contenders:  # or memory grows as rows times candidates
+                in_full.add(result.index)
+                for beaten in in_full.difference(search.contending):
+                    in_full.remove(beaten)
+                    holdout[beaten].measurement = objective.for_ranking(holdout[beaten].measurement)
             if plan.settings.verbose:
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
     raise_if_all_failed([holdout], finalists)
