@@ -111,7 +111,8 @@ def mcc_lower(table: ArrayLike, alpha: float, *, seed: int) -> float:
     Returns
     -------
     float
-        The limit, which is -1 unless the correlation is shown to be positive.
+        The limit. With more than two classes it is -1 unless the correlation is shown to be
+        positive.
 
     Examples
     --------
@@ -126,7 +127,8 @@ def mcc_lower(table: ArrayLike, alpha: float, *, seed: int) -> float:
     informedness, markedness = (
         2 * mean_rate_lower(table.diagonal(), table.sum(axis), alpha / 2) - 1 for axis in (1, 0)
     )
-    return math.sqrt(informedness * markedness) if min(informedness, markedness) > 0 else -1.0
+    # The three share a sign, so if only one limit is positive the correlation is at least 0.
+    return math.copysign(math.sqrt(max(0.0, informedness * markedness)), informedness) + 0.0
 
 
 def _check_arguments(

@@ -25,6 +25,7 @@ MOST_CLASSES = 2000
 _MOST_STORED_CLASSES = 10**7
 # Coins move a limit far more than the noise of a simulation does.
 _SEEDS_FOR_COINS = 31
+_RESERVE = 0.05
 _NO_OTHERS = ("There are no classes but those that were declared or seen.",)
 _AGREEMENT_LIMITS = {
     "Cohen's kappa": bounds.kappa_lower,
@@ -133,9 +134,15 @@ class ClassMean(_Table, tag="class-mean", version=1):
             if hits.sum() == true.sum():  # only errors get a coin
                 return float(limit(alpha, seed=0))
             return self._randomised(limit, alpha, wider=wider, n_seeds=_SEEDS_FOR_COINS)
+        counts = self.hits_and_trials()
         if self.ratio == "Jaccard index":  # an error counts for two classes
-            return float(of_one(*self.hits_and_trials(), alpha / self.n_averaged).mean())
-        return float(of_mean(*self.hits_and_trials(), alpha))
+            return float(of_one(*counts, alpha / self.n_averaged).mean())
+        if np.count_nonzero(counts[1]) != 2:
+            return float(of_mean(*counts, alpha))
+        # The joint test is weak if the rarer class is almost never found, so keep a reserve.
+        joint = of_mean(*counts, alpha * (1 - _RESERVE))
+        separate = of_one(*counts, alpha * _RESERVE / 2).mean()
+        return float(max(joint, separate) if wider is min else min(joint, separate))
 
     def is_consistent(self) -> bool:
         has_beta = SMALLEST_BETA <= self.beta <= LARGEST_BETA

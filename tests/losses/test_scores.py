@@ -126,8 +126,9 @@ def test_each_score_gets_the_limit_that_is_made_for_it():
     for arguments, scoring, reference in [
         ((y, predicted), "matthews_corrcoef", 0.51268),
         ((y, predicted), F2, 0.68389),
-        ((y, predicted), "balanced_accuracy", bounds.mean_rate_lower([50, 35], [55, 45], 0.05)),
-        ((y, predicted), "precision_macro", bounds.mean_rate_lower([50, 35], [60, 40], 0.05)),
+        ((y, predicted), "balanced_accuracy", bounds.mean_rate_lower([50, 35], [55, 45], 0.0475)),
+        ((y, predicted), "precision_macro", bounds.mean_rate_lower([50, 35], [60, 40], 0.0475)),
+        ((y, 0 * y), "balanced_accuracy", (0.05 / 40) ** (1 / 55) / 2),
         (ranked, "roc_auc", 0.79971),
     ]:
         found = certify_predictions(*arguments, scoring=scoring)
@@ -190,6 +191,21 @@ def test_a_search_keeps_only_its_leader_s_ranking(monkeypatch):
     ).fit(X, y)
     kept = [index for index, result in outcomes[0].holdout.items() if result.measurement.rankings]
     assert kept == [search.best_index_] != [0]
+
+
+@pytest.mark.parametrize("options", [{}, {"cv": 3}, {"refit": False}], ids=str)
+def test_a_winner_that_requirements_picked_keeps_its_ranking(options):
+    X, y = make_classification(1500, random_state=0)
+    grid = {"min_samples_leaf": [5, 60, 20], "class_weight": [None, {0: 8, 1: 1}]}
+    search = DDWUBSelector(
+        DecisionTreeClassifier(random_state=0),
+        grid,
+        scoring="average_precision",
+        require={"precision": 0.85},
+        random_state=0,
+        **options,
+    )
+    assert search.fit(X, y).score_lower_bound_ > 0.7
 
 
 # The replay
