@@ -1,4 +1,4 @@
-"""Widths and miss rates for real-valued losses, F1 and the AUC, beside the usual alternatives.
+"""Widths and miss rates for every certified score of a classifier, beside the usual alternatives.
 
 Run ``python -m benchmarks.metrics``; it needs the ``benchmarks`` extra. Candidates are fitted once.
 The remaining rows serve as the population, so true risks are known, and hold-outs are drawn from
@@ -16,7 +16,7 @@ from sklearn import ensemble, linear_model, metrics, neighbors, tree
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import datasets
+from benchmarks import datasets, metrics_one_model
 from sklearn_ddwub import certify, certify_predictions
 from sklearn_ddwub.losses import BrierLoss, SquaredError
 
@@ -25,7 +25,7 @@ Array = NDArray[Any]
 DELTA = 0.05
 N_TRAIN = 1000
 WIDTH_ROWS, WIDTH_RUNS = 2000, 200
-SCORE_ROWS, SCORE_RUNS, N_RESAMPLES = 500, 400, 2000
+SCORE_ROWS, SCORE_RUNS, N_RESAMPLES = 500, 200, 2000
 
 BRIER_SETS = ("banana", "magic", "phoneme", "ring", "spambase", "twonorm")
 # Each set with the class to detect.
@@ -159,6 +159,11 @@ def compare_with_the_bootstrap() -> None:
 
 
 if __name__ == "__main__":
-    compare_widths()
-    print()
-    compare_with_the_bootstrap()
+    for table in (
+        metrics_one_model.compare_widths,
+        compare_with_the_bootstrap,
+        compare_widths,
+        metrics_one_model.time_limits,
+    ):
+        table()
+        print()
