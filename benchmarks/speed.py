@@ -1,20 +1,21 @@
 """Time DDWUBSelector against its peers.
 
-    export OMP_NUM_THREADS=1  # so that a worker is one core, for every contestant
+    export OMP_NUM_THREADS=1  # so that a worker is one core, for every search
     python -m benchmarks.speed same        the same work, against the fastest peer
-    python -m benchmarks.speed defaults    different work: what changing the class name gains
+    python -m benchmarks.speed unseeded    the same for forests without a seed
+    python -m benchmarks.speed first       the first call of a new process, with two workers
 
 Add words to run only the grids whose names contain one of them.
 """
 
 import argparse
+import subprocess
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -22,38 +23,56 @@ import pandas as pd
 from dask_ml.model_selection import GridSearchCV as DaskGridSearchCV
 from scipy.stats import gmean
 from sklearn.base import clone
-from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from benchmarks.speed_grids import GRIDS, Grid
 from sklearn_ddwub import DDWUBSelector
 
+# Whether the data is large, whether it is a DataFrame, and the number of workers. Each pair of
+# these settings occurs in every combination.
+CASES = [(False, False, 1), (False, True, 2), (True, True, 1), (True, False, 2)]
+MOST_ROUNDS, SECONDS_PER_SEARCH = 7, 1.0
+TINY_SECONDS = 0.05
 
-def best_times(runs: dict[str, Callable[[], Any]], rounds: int) -> tuple[dict, dict]:
-    """Take turns, so that a slow spell of the machine hits every contestant."""
-    seconds, results = dict.fromkeys(runs, np.inf), {}
-    for turn in range(rounds):
-        # A peer that is far behind the fastest one cannot become it.
-        fastest_peer = min(time for name, time in seconds.items() if name != "ours")
+FIRST_CALL = """
+import sys, time
+from benchmarks.speed_grids import GRIDS
+from sklearn_ddwub import DDWUBSelector
+grid = GRIDS[sys.argv[1]]
+X, y = grid.sample(large=False, as_frame=False)
+start = time.perf_counter()
+DDWUBSelector(grid.estimator, grid.param_grid, n_jobs=int(sys.argv[2])).fit(X, y)
+print(time.perf_counter() - start)
+"""
+
+
+def best_times(runs: dict[str, Callable[[], Any]]) -> tuple[dict, dict]:
+    """Take turns, so that a slow spell hits every search, and repeat those that are short."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    results = {}
+    for _ in range(MOST_ROUNDS):
         for name, run in runs.items():
-            if turn == 0 or name == "ours" or seconds[name] < 1.3 * fastest_peer:
+            if sum(times[name]) < SECONDS_PER_SEARCH:
                 start = perf_counter()
                 results[name] = run()
-                seconds[name] = min(seconds[name], perf_counter() - start)
-    return seconds, results
+                times[name].append(perf_counter() - start)
+    return {name: min(seconds) for name, seconds in times.items()}, results
 
 
-def same_work(grid: Grid, X: Any, y: Any, n_jobs: int, rounds: int) -> dict[str, Any]:
-    ours = DDWUBSelector(grid.estimator, grid.param_grid, n_jobs=n_jobs)
-    train, test = (split := clone(ours).fit(X, y)).train_indices_, split.holdout_indices_
+def same_work(grid: Grid, X: Any, y: Any, n_jobs: int, *, seeded: bool) -> dict[str, Any]:
+    estimator = grid.estimator if seeded else clone(grid.estimator).set_params(random_state=None)
+    ours = DDWUBSelector(estimator, grid.param_grid, n_jobs=n_jobs)
 
     def peer(search: type, *, cached: bool = False) -> Any:
+        train, test = ours.train_indices_, ours.holdout_indices_
         with TemporaryDirectory() as folder:
-            model = clone(grid.estimator).set_params(**({"memory": folder} if cached else {}))
+            model = clone(estimator).set_params(**({"memory": folder} if cached else {}))
             found = search(model, grid.param_grid, cv=[(train, test)], refit=False, n_jobs=n_jobs)
+            if search is DaskGridSearchCV:
+                found.set_params(error_score=np.nan)
             results = found.fit(X, y).cv_results_
-            model.set_params(**results["params"][results["mean_test_score"].argmax()])
+            model.set_params(**results["params"][np.nanargmax(results["mean_test_score"])])
             model.fit(X.take(train, axis=0), y.take(train))
         return found
 
@@ -62,70 +81,75 @@ def same_work(grid: Grid, X: Any, y: Any, n_jobs: int, rounds: int) -> dict[str,
         "GridSearchCV": partial(peer, GridSearchCV),
         "dask-ml": partial(peer, DaskGridSearchCV),
     }
-    if isinstance(grid.estimator, Pipeline):
+    if isinstance(estimator, Pipeline):
         runs["Pipeline(memory=)"] = partial(peer, GridSearchCV, cached=True)
-    seconds, results = best_times(runs, rounds)
-    for name, found in results.items():
-        scores = found.cv_results_["mean_test_score"]
-        np.testing.assert_array_equal(ours.cv_results_["mean_test_score"], scores, err_msg=name)
+    seconds, results = best_times(runs)
+    if seeded:  # dask-ml's threads share liblinear's random numbers, so its scores can differ
+        scores = [results[name].cv_results_["mean_test_score"] for name in ("ours", "GridSearchCV")]
+        np.testing.assert_array_equal(*scores)
     our_seconds = seconds.pop("ours")
     fastest = min(seconds, key=seconds.__getitem__)
-    return {"seconds": our_seconds, "peer": fastest, "ratio": seconds[fastest] / our_seconds}
+    return {"ours": our_seconds, "theirs": seconds[fastest], "peer": fastest}
 
 
-def report_same_work(grids: dict[str, Grid], rounds: int) -> None:
+def start_workers() -> None:
+    """Have both workers import everything, so that no search pays for that."""
+    for grid in {type(grid.estimator): grid for grid in GRIDS.values()}.values():
+        search = DDWUBSelector([grid.estimator] * 4, n_jobs=2, scoring=lambda *_: 0.0)
+        search.fit(*grid.sample(large=False, as_frame=False))
+
+
+def report_same_work(grids: dict[str, Grid], *, seeded: bool = True) -> None:
+    start_workers()
     rows = []
-    for (name, grid), large, as_frame, n_jobs in product(grids.items(), *[(0, 1)] * 2, (1, 2)):
-        X, y = grid.sample(large=large, as_frame=as_frame)
-        case = {
-            "grid": name,
-            "size": "10×" if large else "1×",
-            "data": "frame" if as_frame else "array",
-            "workers": n_jobs,
-        }
-        rows.append(case | same_work(grid, X, y, n_jobs, rounds))
-        print(*(f"{v:.2f}" if isinstance(v, float) else v for v in rows[-1].values()), flush=True)
-    table = pd.DataFrame(rows)
-    by_case = table.pivot_table("ratio", "grid", ["size", "workers"], gmean, sort=False)
-    by_case["lowest"] = table.groupby("grid")["ratio"].min()
-    by_case["fastest peer"] = table.groupby("grid")["peer"].agg(lambda peers: peers.mode()[0])
-    print(by_case.round(2).to_string())
+    for name, grid in grids.items():
+        for large, as_frame, n_jobs in CASES:
+            X, y = grid.sample(large=large, as_frame=as_frame)
+            case = {
+                "grid": name,
+                "size": "large" if large else "small",
+                "data": "frame" if as_frame else "array",
+                "workers": n_jobs,
+            }
+            rows.append(case | same_work(grid, X, y, n_jobs, seeded=seeded))
+            cells = (f"{v:.3f}" if isinstance(v, float) else v for v in rows[-1].values())
+            print(*cells, sep=" | ", flush=True)
+    table = pd.DataFrame(rows).eval("ratio = theirs / ours")
+    by_case = table.pivot_table("ratio", "grid", ["size", "workers"], sort=False)
+    print(by_case.assign(mean=gmean(by_case, axis=1)).round(2).to_string())
     for column in ("size", "data", "workers"):
         print(table.groupby(column)["ratio"].agg(gmean).round(2).to_dict())
-    print(f"geometric mean {gmean(table['ratio']):.2f}, lowest {table['ratio'].min():.2f}")
-
-
-def report_defaults(grids: dict[str, Grid], rounds: int) -> None:
-    rows = {}
-    for name, grid in grids.items():
-        X, y = grid.sample(large=False, as_frame=False)
-        arguments = grid.estimator, grid.param_grid
-        searches = {
-            "GridSearchCV": GridSearchCV(*arguments),
-            "default": DDWUBSelector(*arguments),
-            "cv=5": DDWUBSelector(*arguments, cv=5),
-            "race=True": DDWUBSelector(*arguments, cv=5, race=True),
-            "HalvingGridSearchCV": HalvingGridSearchCV(*arguments, random_state=0),
-        }
-        seconds = pd.Series(
-            {
-                key: min(repeat(partial(search.fit, X, y), number=1, repeat=rounds))
-                for key, search in searches.items()
-            }
+    for label, some in {"all": table, "over a second": table[table.theirs > 1]}.items():
+        by_grid = some.groupby("grid")["ratio"].agg(gmean)
+        print(
+            f"{label}: {len(some)} cases, geometric mean {gmean(some['ratio']):.2f}, "
+            f"lowest grid {by_grid.min():.2f}, lowest case {some['ratio'].min():.2f}"
         )
-        rows[name] = seconds.pop("GridSearchCV") / seconds
-        print(name, rows[name].round(1).to_dict(), flush=True)
-    table = pd.DataFrame(rows).T
-    table.loc["geometric mean"] = gmean(table)
-    print(table.round(1).to_string())
+    tiny = table[table.theirs < TINY_SECONDS]
+    print(
+        f"tiny: {len(tiny)} cases, at most {1000 * (tiny.ours - tiny.theirs).max():.1f} ms longer"
+    )
+
+
+def report_unseeded(grids: dict[str, Grid]) -> None:
+    report_same_work({name: grid for name, grid in grids.items() if "forest" in name}, seeded=False)
+
+
+def report_first_call(grids: dict[str, Grid]) -> None:
+    def seconds(name: str, n_jobs: int) -> float:
+        command = [sys.executable, "-W", "ignore", "-c", FIRST_CALL, name, str(n_jobs)]
+        return float(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    table = pd.DataFrame({n: {name: seconds(name, n) for name in grids} for n in (1, 2)})
+    print(table.assign(ratio=table[2] / table[1]).round(2).to_string())
 
 
 if __name__ == "__main__":
+    reports = {"same": report_same_work, "unseeded": report_unseeded, "first": report_first_call}
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("work", choices=["same", "defaults"])
+    parser.add_argument("report", choices=reports)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     chosen = {name: grid for name, grid in GRIDS.items() if any(w in name for w in options.words)}
-    (report_same_work if options.work == "same" else report_defaults)(chosen, options.rounds)
+    reports[options.report](chosen)
