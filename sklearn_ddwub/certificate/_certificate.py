@@ -1,7 +1,8 @@
 """The certificate that users hold."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -88,7 +89,8 @@ class Certificate:
     risk_lower_bound: float
     empirical_risk: float
     effective_candidates: float
-    compared: tuple[tuple[str, float], ...]
+    # What a file gave as `bounds`. Otherwise they are computed when they are first read.
+    stored_bounds: tuple[tuple[str, float], ...] | None = field(default=None, compare=False)
     other_claims: tuple[Claim, ...] = ()
 
     # What was asked for.
@@ -142,7 +144,18 @@ class Certificate:
     @property
     def bounds(self) -> dict[str, float]:
         """Every upper bound at the deciding claim's level; only `bound` is the guarantee."""
-        return dict(self.compared)
+        return dict(self._bounds)
+
+    @cached_property
+    def _bounds(self) -> tuple[tuple[str, float], ...]:
+        if self.stored_bounds is not None:
+            return self.stored_bounds
+        methods, level = self._methods, levels_of(self.other_claims, self.delta).deciding
+        del methods[LOWER]
+        values = {methods[self.bound]: self.risk_upper_bound}
+        for method in set(methods.values()) - values.keys():
+            values[method] = float(method.compute(self.evidence, level).value)
+        return tuple((name, values[method]) for name, method in methods.items())
 
     @property
     def best_index(self) -> int:
@@ -245,7 +258,7 @@ class Certificate:
         numbers = compute_numbers(
             self.evidence, self._methods, delta, self.bound, self.other_claims
         )
-        return replace(self, delta=delta, **numbers)
+        return replace(self, delta=delta, stored_bounds=None, **numbers)
 
     def with_note(self, note: str) -> Self:
         """Add a note from the author, which every report shows.
@@ -528,7 +541,7 @@ class Certificate:
 
     def _risks(self) -> dict[str, float]:
         names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
-        compared = {f"bounds[{name!r}]": value for name, value in self.compared}
+        compared = {f"bounds[{name!r}]": value for name, value in self._bounds}
         return {name: getattr(self, name) for name in names} | compared
 
 

@@ -265,19 +265,13 @@ def compute_numbers(
     other_claims: Sequence[Claim],
 ) -> dict[str, Any]:
     """Return the fields of a certificate that follow from its evidence."""
-    level = levels_of(other_claims, delta).deciding
-    # The lower bound is no claim, but a statement of its own.
-    found = {
-        method: method.compute(evidence, delta if LOWER in method.serves else level)
-        for method in set(methods.values())
-    }
-    values = {name: float(found[method].value) for name, method in methods.items()}
+    upper = methods[bound].compute(evidence, levels_of(other_claims, delta).deciding)
     return {
-        "risk_upper_bound": values[bound],
-        "risk_lower_bound": values.pop(LOWER),
+        "risk_upper_bound": float(upper.value),
+        # The lower bound is no claim, but a statement of its own.
+        "risk_lower_bound": float(methods[LOWER].compute(evidence, delta).value),
         "empirical_risk": float(evidence.selected.risk),
-        "effective_candidates": float(found[methods[bound]].effective_candidates),
-        "compared": tuple(values.items()),
+        "effective_candidates": float(upper.effective_candidates),
         "other_claims": with_bounds(other_claims, delta, evidence.share),
     }
 

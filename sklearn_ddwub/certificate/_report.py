@@ -65,7 +65,7 @@ def summarise(certificate: Certificate) -> Summary:
         remarks=(*_baseline(certificate), *certificate.remarks),
         facts=_facts(certificate),
         comparison=tuple(
-            (name, shown(certificate, value, UP)) for name, value in certificate.compared
+            (name, shown(certificate, value, UP)) for name, value in certificate.bounds.items()
         ),
         assumptions=certificate.assumptions,
         notes=certificate.notes,

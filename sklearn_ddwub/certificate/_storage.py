@@ -44,7 +44,7 @@ def dump(certificate: Certificate) -> str:
         "method": certificate.method,
         **{name: getattr(certificate, name) for name in Format2.__struct_fields__},
         "risk_upper_bound": _or_null(certificate.risk_upper_bound),
-        "bounds": {name: _or_null(value) for name, value in certificate.compared},
+        "bounds": {name: _or_null(value) for name, value in certificate.bounds.items()},
         "versions": dict(certificate.versions),
         "constructions": dict(certificate.constructions),
         "other_claims": [_write_claim(claim, blobs) for claim in certificate.other_claims],
@@ -120,7 +120,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
         "constructions": tuple(stored.constructions.items()),
     }
     derived = {name: content.pop(name) for name in _DERIVED}
-    certificate = cls(compared=tuple(content.pop("bounds").items()), **content)
+    certificate = cls(stored_bounds=tuple(content.pop("bounds").items()), **content)
     for name, value in derived.items():
         if value != getattr(certificate, name):
             raise ValueError(f"{name} does not agree with the evidence")
