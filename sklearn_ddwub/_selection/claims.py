@@ -145,6 +145,8 @@ def measure_winner(
     versus = None
     if baseline is not None:
         versus = _name_of(claims.baseline), replace(scores[0], **baseline)
+        if not isinstance(claims.baseline, FrozenEstimator):
+            caveats.remarks.append("The baseline was trained afresh, on the same training rows.")
         if stray := _labels(baseline["classes"]) - _labels(scores[0].classes):
             caveats.remarks.append(
                 f"Check the baseline: it has the class {min(stray, key=str)!r}, which the "

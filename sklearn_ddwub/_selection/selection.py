@@ -253,10 +253,11 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     selection = replace(_selection(plan, outcome), best_index=outcome.best_index)
     found = plan.findings
     caveats = Caveats(found.assumptions, found.approximate, found.remarks, found.scope)
-    assert outcome.request.objective is not None
+    deciding = outcome.request.objective
+    assert deciding is not None
     claims = measure_winner(
         plan.claims,
-        outcome.request.objective,
+        replace(deciding, score=None) if plan.sample.weighted else deciding,
         outcome.best_estimator,
         outcome.baseline_response,
         data=plan.data,

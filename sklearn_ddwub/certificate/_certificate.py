@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from ..bounds import check_delta
-from . import _report, _storage
+from . import _layouts, _storage
 from ._claims import Claim, level_of_each, levels_of
 from ._evidence import Evidence
 from ._methods import (
@@ -513,7 +513,7 @@ class Certificate:
         """
         if heading_level not in range(1, 7):
             raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")
-        return _report.as_markdown(summarise(self), heading_level)
+        return _layouts.as_markdown(summarise(self), heading_level)
 
     def to_frame(self) -> pd.DataFrame:
         """Lay the report out as a table.
@@ -524,13 +524,13 @@ class Certificate:
             Indexed by section and item. The column ``value`` has the report's text, and ``number``
             the unrounded number where there is one.
         """
-        return _report.as_frame(summarise(self))
+        return _layouts.as_frame(summarise(self))
 
     def __repr__(self) -> str:
-        return _report.as_text(summarise(self))
+        return _layouts.as_text(summarise(self))
 
     def _repr_html_(self) -> str:
-        return _report.as_html(summarise(self))
+        return _layouts.as_html(summarise(self))
 
     @property
     def _methods(self) -> dict[str, Method]:

@@ -102,6 +102,14 @@ def test_metrics_that_cannot_be_certified_are_named_and_take_no_level():
     assert "'own' is in cv_results_, but is not certified" in str(found)
 
 
+def test_a_weighted_search_claims_unweighted_values_under_one_name():
+    search = selector(scoring=None, refit=True)
+    found = search.fit(X, Y, subgroups=SUBGROUPS, sample_weight=1 + Y).certificate_
+    assert set(found.claims["measure"]) == {"error rate"}
+    assert "hold at once with 95% confidence, unweighted" in str(found)
+    assert "baseline was trained afresh" in str(found)
+
+
 def test_a_loss_is_certified_alone():
     found = selector(loss=ZeroOneLoss()).fit(X, Y, subgroups=SUBGROUPS).certificate_
     assert set(found.claims["measure"]) == {"accuracy"}
