@@ -157,6 +157,8 @@ def issue(
     caveats = caveats or Caveats()
     selected = selection.measurements[selection.best_index]
     score = None if sample.weighted else objective.certified_score(truth)
+    # A constant need not meet the requirements, so under them it is no rival.
+    has_constant = selected.is_defined and not selection.tests
     if selection.tests:
         met = selection.tests.of(selection.best_index)
         other_claims = (*_required_claims(request, met, sample), *other_claims)
@@ -175,7 +177,7 @@ def issue(
         score=score.name if score else None,
         score_offset=score.offset if score else 1.0,
         other_score=objective.other_score,
-        constant_risk=objective.constant_risk(truth, groups) if selected.is_defined else None,
+        constant_risk=objective.constant_risk(truth, groups) if has_constant else None,
         assumptions=tuple(dict.fromkeys((*objective.assumptions(truth), *caveats.assumptions))),
         approximate=tuple(caveats.approximate),
         scope=tuple(caveats.scope),
