@@ -95,6 +95,8 @@ class Evidence:
             raise ValueError(f"The measurements are not of the kind {self.kind!r}.")
         if isinstance(self.rule, RequirementRule) != bool(self.tests):
             raise ValueError("The rule does not agree with the tests of the requirements.")
+        if self.tests and len(self.tests.candidates) < self.n_finalists:
+            raise ValueError("Not every candidate that met the held-out rows is among the tests.")
         if self.rule == LeastLoss() and self.selected.risk > self.least.risk:
             raise ValueError("The rule is the least loss, but the selected candidate has more.")
 
