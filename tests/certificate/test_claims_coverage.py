@@ -23,6 +23,8 @@ SUBGROUPS["age"] = (SUBGROUPS["site"] + rng.integers(3, size=POPULATION)) // 2
 # The candidates are equally good, so the winner is the luckiest. The next column is the baseline.
 RISKS = 0.2 + 0.05 * SUBGROUPS["site"].to_numpy()[:, None] + [0, 0, 0, 0.05]
 X = Y[:, None] ^ (rng.random(RISKS.shape) < RISKS)
+# The last column is a candidate under a requirement only: it is very specific, and not accurate.
+X = np.column_stack([X, X[:, 0] & (rng.random(POPULATION) < 0.2)])
 SCORES = {
     "accuracy": lambda y, said: np.mean(y == said),
     "recall": lambda y, said: np.mean(said[y == 1]),
@@ -40,9 +42,10 @@ def true_score(measure, subgroup, column):
     return SCORES[measure](Y[rows], X[rows, column])
 
 
-def has_false_claim(certificate, true_value=true_score):
+def has_false_claim(certificate, true_value=true_score, winner=None):
+    winner = certificate.best_index if winner is None else winner
     for claim in certificate.claims.fillna({"subgroup": "", "versus": ""}).itertuples():
-        truth = true_value(claim.measure, claim.subgroup, certificate.best_index)
+        truth = true_value(claim.measure, claim.subgroup, winner)
         if claim.versus:
             truth -= true_value(claim.measure, claim.subgroup, N_CANDIDATES)
         if truth < claim.bound:
@@ -55,7 +58,7 @@ def without_splitting_delta(monkeypatch):
     monkeypatch.setattr(_claims, "level_of_each", lambda claims, delta: [delta] * len(claims))
 
 
-def searches(n_rows=600, **options):
+def searches(n_rows=600, columns=range(N_CANDIDATES), **options):
     """Yield the certificates of searches on independent samples."""
     baseline = FrozenEstimator(Column(N_CANDIDATES).fit(X, Y))
     for run in range(N_RUNS):
@@ -65,7 +68,7 @@ def searches(n_rows=600, **options):
         features = np.column_stack([X[rows], rng.random(n_rows)])
         search = DDWUBSelector(
             Column(),
-            {"column": range(N_CANDIDATES)},
+            {"column": columns},
             scoring={name: name for name in SCORES},
             refit="accuracy",
             baseline=baseline,
@@ -73,7 +76,9 @@ def searches(n_rows=600, **options):
             delta=DELTA,
             **options,
         )
-        yield search.fit(features, Y[rows], subgroups=SUBGROUPS.iloc[rows]).certificate_
+        search.fit(features, Y[rows], subgroups=SUBGROUPS.iloc[rows])
+        if search.cv_results_.get("passed", np.True_).any():
+            yield search.certificate_
 
 
 @pytest.mark.parametrize("cv", [None, 2])
@@ -83,6 +88,24 @@ def test_all_claims_of_a_search_hold_at_once(cv, monkeypatch):
     assert not too_often(list(map(has_false_claim, found)))
     without_splitting_delta(monkeypatch)
     assert too_often([has_false_claim(each.with_delta(DELTA)) for each in found])
+
+
+@pytest.mark.filterwarnings("ignore:No certificate. No candidate is certified")
+@pytest.mark.parametrize("cv", [None, 2])
+def test_all_claims_hold_at_once_under_requirements(cv, monkeypatch):
+    """The accurate candidates all just miss the required specificity."""
+    columns = [0, 1, 2, N_CANDIDATES + 1]
+    least = max(true_score("specificity", "", column) for column in columns[:-1]) + 1e-4
+    found = list(searches(columns=columns, cv=cv, require={"specificity": least, "accuracy": 0.4}))
+    assert {len(each.claims) for each in found} == {len(SCORES) * (1 + 4 + 3) + 3}
+    assert 0 < sum(each.best_index < N_CANDIDATES for each in found) < N_RUNS / 2 < len(found)
+
+    def is_false(certificate):
+        return has_false_claim(certificate, winner=columns[certificate.best_index])
+
+    assert not too_often(list(map(is_false, found)))
+    without_splitting_delta(monkeypatch)
+    assert too_often([is_false(each.with_delta(DELTA)) for each in found])
 
 
 def test_all_claims_of_a_table_with_groups_hold_at_once(monkeypatch):
