@@ -2,5 +2,4 @@
 
 from .findings import Findings
 from .pipelines import check_frozen_parts
-from .rows import split_and_check
-from .splits import warn_of_few_groups
+from .rows import split_and_check, warn_of_few_groups

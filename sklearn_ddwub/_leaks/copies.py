@@ -1,22 +1,37 @@
 """Tell copied rows from the repeats that independent draws have by nature.
 
 Independent draws repeat when there are few values to draw, or when some records are popular. Copies
-come from oversampling, a join or a repeated export. Any one of three signs gives them away:
+come from oversampling, a join or a repeated export. Any one of these signs gives them away:
 
 - the counts are too regular for independent draws from any distribution;
 - rows repeat that are far too particular to be drawn twice, and always with the same target;
-- two classes have exactly the same size, and only one of them is full of repeats.
+- two classes have exactly the same size, and only one of them is full of repeats;
+- rows that share a label of a pandas index are equal.
+
+A record is a value of the features, whatever its target. A table can have both copies and natural
+repeats, and the latter must keep their weight when the former are merged.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from .hashes import Hashes, column_weights, with_targets
-from .tables import Floats, Indices, Mask, Table, spread
+from .tables import (
+    Floats,
+    Hashes,
+    Indices,
+    Mask,
+    Table,
+    column_weights,
+    hash_cells,
+    spread,
+    with_targets,
+)
 
 _ALL_ROWS_UP_TO = 20_000
 _ROWS_TO_COMPARE = 2_000
@@ -24,6 +39,9 @@ _ROWS_TO_ISOLATE = 15
 _REPEATS_TO_JUDGE = 200
 _MOST_COLUMNS = 256
 _SCREENED_COLUMNS = 3
+_COLUMNS_TO_TRY_AS_IDS = 32
+_FEWEST_LABELS = 10
+_POPULAR = 3
 _USUAL_VALUE = 0.8
 _NOTABLE_SHARE = 0.05
 _FALSE_ALARM = 1e-6
@@ -37,17 +55,26 @@ class Repeats:
     features: Hashes
     # The same with the targets.
     hashes: Hashes
+    # The columns that number the rows, and so are not compared.
+    id_columns: Indices
+    # The pandas index of each part of the table, if all have one.
+    indexes: Sequence[pd.Index] = ()
 
     @classmethod
-    def find(cls, X: Table, y: Table) -> "Repeats | None":
-        """Give None if no rows have the same features."""
+    def find(cls, X: Table, y: Table, parts: Sequence[Any] = ()) -> "Repeats | None":
+        """Give None if no rows have the same features. ``parts`` are the containers of ``X``."""
         rows = _sample(len(X))
-        if rows is not None and _few_columns_tell_apart(X, rows):
+        id_columns = _id_columns(X, rows)
+        if rows is not None and _few_columns_tell_apart(X, rows, id_columns):
             return None
-        if not _has_repeats(features := X.row_hashes(rows)):
+        if not _has_repeats(features := _features(X, rows, id_columns)):
             return None
         hashes = with_targets(features, y.row_hashes(rows))
-        return cls(np.arange(len(X)) if rows is None else rows, features, hashes)
+        indexes = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
+        if len(indexes) < len(parts) or all(isinstance(each, pd.RangeIndex) for each in indexes):
+            indexes = []
+        rows = np.arange(len(X)) if rows is None else rows
+        return cls(rows, features, hashes, id_columns, indexes)
 
     def are_copies(
         self, X: Table, y: Table, suspects: Mask | None = None, *, resampled: bool = False
@@ -57,27 +84,74 @@ class Repeats:
         Rows that are known to have been ``resampled`` need no further sign.
         """
         ids = pd.factorize(self.hashes)[0]
-        counts = np.bincount(ids)
-        involved = np.full(len(counts), suspects is None)
-        if suspects is not None:
-            involved[ids[suspects[self.rows]]] = True
-        if counts[involved].max(initial=1) == 1 or len(counts) ** 2 <= len(ids):
+        counts, example = np.bincount(ids), _examples(ids)
+        if len(counts) ** 2 <= len(ids):
             return False
-        example = np.empty(len(counts), np.intp)
-        example[ids] = np.arange(len(ids))
+        suspected = np.ones(len(ids), bool) if suspects is None else suspects[self.rows]
+        involved = np.bincount(ids, suspected) > 0
         rows, records = self.rows[example], pd.factorize(self.features[example])[0]
+        # If the other rows alone were repeated, a suspect that equals one by chance looks regular.
+        others_only = np.gcd.reduce(np.bincount(ids[~suspected], minlength=1)) > np.gcd.reduce(
+            counts
+        )
+        if not others_only and _are_replicates(counts, records, involved):
+            return True
+        if counts[involved].max(initial=1) == 1:
+            return False
+        if (labelled := self._by_label()) is not None and (
+            np.bincount(labelled)[labelled[suspected]].max() > 1
+        ):
+            return True
+        not_blank = involved & ~self._is_blank(X)[example]
         return (
             resampled
-            or (_too_regular(counts) and _too_regular(counts[involved]))
+            or (not others_only and _too_regular(counts) and _too_regular(counts[involved]))
             or _fills_up_a_class(counts, y.row_hashes(rows))
-            or _too_particular(X, rows, counts, records, involved)
+            or _too_particular(X, rows, counts, records, not_blank, self.id_columns)
         )
 
     def number_rows(self, X: Table, y: Table) -> Indices:
-        """Give every row of the table the number of its distinct row."""
-        if len(self.rows) == len(X):
-            return pd.factorize(self.hashes)[0]
-        return pd.factorize(with_targets(X.row_hashes(), y.row_hashes()))[0]
+        """Give every row of the table the number of the row that it is a copy of."""
+        if len(self.rows) < len(X):
+            features = _features(X, None, self.id_columns)
+            hashes = with_targets(features, y.row_hashes())
+            whole = replace(self, rows=np.arange(len(X)), features=features, hashes=hashes)
+            return whole.number_rows(X, y)
+        ids = pd.factorize(self.hashes)[0]
+        counts, example = np.bincount(ids), _examples(ids)
+        # The index, or a factor that all counts share, can undo the copying exactly.
+        factor = np.gcd.reduce(counts)
+        for undone in (self._by_label(), _divide(ids, counts // factor) if factor > 1 else None):
+            if undone is not None and not self._only(_examples(undone)).are_copies(X, y):
+                return undone
+        records, blank = pd.factorize(self.features[example])[0], self._is_blank(X)[example]
+        if _are_replicates(counts, records, np.ones(len(counts), bool)):
+            ids = records[ids]
+            counts = np.bincount(ids)
+            natural, classes = counts > _POPULAR * np.median(counts), np.zeros_like(counts)
+        else:
+            natural = blank | (np.bincount(records) > 1)[records]
+            classes = pd.factorize(y.row_hashes(example))[0] if natural.any() else records
+        return _divide(ids, _count_originals(counts, natural, classes))
+
+    def _only(self, rows: Indices) -> "Repeats":
+        return Repeats(self.rows[rows], self.features[rows], self.hashes[rows], self.id_columns)
+
+    def _is_blank(self, X: Table) -> Mask:
+        """Mark the rows that are all zero, all missing or all empty text."""
+        weight = column_weights(np.delete(np.arange(X.shape[1]), self.id_columns)).sum()
+        return np.isin(self.features, hash_cells(np.array([0, None, ""], object)) * weight)
+
+    def _by_label(self) -> Indices | None:
+        """Tell the rows apart by their index too, if rows that share a label are equal."""
+        if not self.indexes:
+            return None
+        labels = pd.factorize(self.indexes[0].append(list(self.indexes[1:]))[self.rows])[0]
+        ids = pd.factorize(with_targets(self.hashes, hash_cells(labels)))[0]
+        counts, n_labels = np.bincount(ids), len(pd.unique(labels))
+        n_repeated = len(pd.unique(self.hashes[counts[ids] > 1]))
+        agree = len(counts) - n_labels <= _NOTABLE_SHARE * (len(ids) - n_labels)
+        return ids if agree and n_repeated >= _FEWEST_LABELS else None
 
 
 def count_repeats(held_out: Hashes, seen: Hashes) -> int:
@@ -111,11 +185,65 @@ def _sample(n_rows: int) -> Indices | None:
     return rows[: np.searchsorted(rows, n_rows)]
 
 
-def _few_columns_tell_apart(X: Table, rows: Indices) -> bool:
+def _id_columns(X: Table, rows: Indices | None) -> Indices:
+    """Find columns that give each row a whole number of its own, with few numbers left out."""
+
+    def number_the_rows(rows: Indices, columns: Indices) -> Indices:
+        values = np.sort(X.numbers(rows, columns), axis=0)
+        with np.errstate(invalid="ignore", over="ignore"):
+            fits = (values == np.rint(values)).all(axis=0) & (values[-1] - values[0] < 2 * len(X))
+        return columns[fits & (values[1:] > values[:-1]).all(axis=0)]
+
+    few = spread(len(X), 100)
+    columns = number_the_rows(few, X.fullest_columns(few, _COLUMNS_TO_TRY_AS_IDS))
+    if len(columns):
+        columns = number_the_rows(np.arange(len(X)) if rows is None else rows, columns)
+    return columns if len(columns) < X.shape[1] and len(X) >= 30 else columns[:0]
+
+
+def _features(X: Table, rows: Indices | None, id_columns: Indices) -> Hashes:
+    hashes = X.row_hashes(rows)
+    if len(id_columns):
+        rows = np.arange(len(X)) if rows is None else rows
+        hashes -= X.cell_hashes(rows, id_columns) @ column_weights(id_columns)
+    return hashes
+
+
+def _examples(ids: Indices) -> Indices:
+    """Give a position for each number."""
+    example = np.empty(ids.max() + 1, np.intp)
+    example[ids] = np.arange(len(ids))
+    return example
+
+
+def _count_originals(counts: Indices, natural: Mask, classes: Indices) -> Indices:
+    """Estimate how many rows each distinct one stands for: one, unless it is popular by nature.
+
+    Such a row is taken to have been copied as often as the other rows of its class.
+    """
+    if natural.all() or not natural.any():
+        return np.ones_like(counts)
+    others = np.bincount(classes, ~natural)
+    in_class = np.bincount(classes, counts * ~natural) / np.maximum(others, 1)
+    originals = counts / np.where(others > 0, in_class, counts[~natural].mean())[classes]
+    return np.where(natural & (originals >= _POPULAR), np.rint(originals), 1).astype(np.intp)
+
+
+def _divide(ids: Indices, n_parts: Indices) -> Indices:
+    """Deal the rows that have one number into so many parts, each with a number of its own."""
+    if n_parts.max() == 1:
+        return ids
+    turn = pd.Series(ids).groupby(ids).cumcount().to_numpy()
+    return (np.cumsum(n_parts) - n_parts)[ids] + turn % n_parts[ids]
+
+
+def _few_columns_tell_apart(X: Table, rows: Indices, id_columns: Indices) -> bool:
     """Try a few columns of a wide table first, and those on a few rows."""
     if X.shape[1] <= 2 * _SCREENED_COLUMNS:
         return False
-    columns = X.fullest_columns(rows[:1000], _SCREENED_COLUMNS)
+    columns = np.setdiff1d(X.fullest_columns(rows[:1000], _SCREENED_COLUMNS), id_columns)
+    if not len(columns):
+        return False
     parts = (X.cell_hashes(part, columns) for part in (rows[:1000], rows))
     return not any(_has_repeats(cells @ column_weights(columns)) for cells in parts)
 
@@ -126,7 +254,7 @@ def _has_repeats(hashes: Hashes) -> bool:
 
 
 def _too_particular(
-    X: Table, rows: Indices, counts: Indices, record: Indices, involved: Mask
+    X: Table, rows: Indices, counts: Indices, record: Indices, involved: Mask, id_columns: Indices
 ) -> bool:
     """Tell whether rows repeat whose chance is below 1 / n³, and keep their target when they do.
 
@@ -135,8 +263,9 @@ def _too_particular(
     noisy = np.bincount(record) > 1
     surplus = np.bincount(record, weights=counts) - 1
     surplus[np.bincount(record, weights=involved) == 0] = 0
-    row_of_record = np.empty(len(surplus), np.intp)
-    row_of_record[record] = rows
+    if not surplus.any():
+        return False
+    row_of_record = rows[_examples(record)]
     # A record is judged as often as it repeats, so that the popular ones are not missed.
     running = np.cumsum(surplus)
     judged, weights = np.unique(
@@ -144,7 +273,7 @@ def _too_particular(
         return_counts=True,
     )
     others = np.setdiff1d(spread(len(surplus), _ROWS_TO_COMPARE), judged, assume_unique=True)
-    cells, surprise = _surprise(X, row_of_record[np.r_[judged, others]], len(judged))
+    cells, surprise = _surprise(X, row_of_record[np.r_[judged, others]], len(judged), id_columns)
     unlikely = np.flatnonzero(surprise.sum(axis=0) > 3 * np.log(len(X)))
     if len(unlikely) < _NOTABLE_SHARE * len(judged):
         return False
@@ -170,6 +299,21 @@ def _too_regular(counts: Indices) -> bool:
     return bool((k * low[k] ** 2 > (k + 1) * high[k - 1] * high[k + 1]).any())
 
 
+def _are_replicates(counts: Indices, record: Indices, involved: Mask) -> bool:
+    """Tell whether records occur a set number of times, with targets that differ.
+
+    So it is when each item is measured three times, or labelled by three people.
+    """
+    sizes = np.bincount(record, counts).astype(np.intp)
+    suspected = np.bincount(record, involved) > 0
+    if len(sizes) ** 2 <= counts.sum() or not (
+        _too_regular(sizes) and _too_regular(sizes[suspected])
+    ):
+        return False
+    usual = np.bincount(sizes[sizes > 1]).argmax()
+    return bool((np.bincount(record)[sizes == usual] > 1).mean() >= _NOTABLE_SHARE)
+
+
 def _fills_up_a_class(counts: Indices, targets: Hashes) -> bool:
     """Tell whether repeats bring a class to exactly the size of one that has few of them."""
     classes = pd.factorize(targets)[0]
@@ -179,9 +323,9 @@ def _fills_up_a_class(counts: Indices, targets: Hashes) -> bool:
     return bool(most > size / 2 and np.sqrt(size - fewest) - np.sqrt(size - most) > 3)
 
 
-def _surprise(X: Table, rows: Indices, n_judged: int) -> tuple[Hashes, Floats]:
+def _surprise(X: Table, rows: Indices, n_judged: int, id_columns: Indices) -> tuple[Hashes, Floats]:
     """Give the rows' cells by column, and minus the logarithm of the first ones' chance."""
-    columns = X.fullest_columns(rows[:n_judged], _MOST_COLUMNS)
+    columns = np.setdiff1d(X.fullest_columns(rows[:n_judged], _MOST_COLUMNS), id_columns)
     cells = np.ascontiguousarray(X.cell_hashes(rows, columns).T)
     shares = _shares(cells, n_judged)
     # A column's usual value, such as zero, tends to go with that of the other columns.

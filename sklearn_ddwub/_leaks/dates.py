@@ -1,4 +1,4 @@
-"""Find out whether rows are in the order of their dates, and resemble their neighbours."""
+"""Find out whether rows have an order in time, and resemble their neighbours in it."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom, norm, rankdata
 
-from .tables import Indices, Table
+from .tables import Indices, Table, spread
 
 _RUNS, _RUN_LENGTH = 20, 1_000
 _LEAST_CORRELATION = 0.1
@@ -18,15 +18,25 @@ _MOST_CLASSES = 20
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 
 
-def is_sorted_by_date(table: Table, *indexed: Any) -> bool:
-    """Look for sorted dates in a table's columns, and in the index of any pandas object."""
+def orders_in_time(table: Table, *indexed: Any) -> list[Indices]:
+    """List the orders that put rows next to their neighbours in time; none if there are no dates.
+
+    A column must be sorted to count, as it may be a mere feature, such as a date of birth. An index
+    of dates says that the rows are a series, also after they were shuffled.
+    """
     rows = _runs(len(table))
-    return any(_is_sorted(dates) for dates in _dates(table, indexed, rows))
+    for dated, dates in _dates(table, indexed, rows):
+        if _is_sorted(dates):
+            return [rows, *_by_place_in_date(dated, dates)]
+    for data in indexed:
+        index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+            return _by_date(Table(index).column(0), rows)
+    return []
 
 
-def neighbours_correlate(y: Table, *, are_classes: bool) -> bool:
+def neighbours_correlate(y: Table, rows: Indices, *, are_classes: bool) -> bool:
     """Tell whether a target's correlation with the next row's is above 0.1, and significant."""
-    rows = _runs(len(y))
     n_columns = min(y.shape[1], _MOST_CLASSES)
     level = _FALSE_ALARM / n_columns
     for column in range(n_columns):
@@ -53,7 +63,27 @@ def _runs(n_rows: int) -> Indices:
     return (starts[:, None] + np.arange(_RUN_LENGTH)).ravel()
 
 
-def _dates(table: Table, indexed: tuple[Any, ...], rows: Indices) -> Iterator[NDArray[Any]]:
+def _by_place_in_date(rows: Indices, dates: NDArray[Any]) -> list[Indices]:
+    """Where each day lists the same shops, give the first shop's days, then the second one's."""
+    starts = np.r_[True, dates[1:] != dates[:-1]]
+    place = np.arange(len(rows)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
+    return [rows[np.argsort(place, kind="stable")]] if place.any() else []
+
+
+def _by_date(dates: NDArray[Any], sample: Indices) -> list[Indices]:
+    """Sort shuffled rows, or of many the earliest. Rows of one date come in a random order."""
+    known = np.sort(dates[sample][~np.isnat(dates[sample])])
+    if len(known) < 10 or known[0] == known[-1]:
+        return []
+    rows = np.flatnonzero(dates <= known[(len(known) - 1) * len(sample) // len(dates)])
+    rows = np.random.default_rng(0).permutation(rows[spread(len(rows), 2 * len(sample))])
+    return [rows[np.argsort(dates[rows], kind="stable")]]
+
+
+def _dates(
+    table: Table, indexed: tuple[Any, ...], rows: Indices
+) -> Iterator[tuple[Indices, NDArray[Any]]]:
+    """Yield, for each column or level of dates, the rows that have one and their dates."""
     sources = [table]
     for data in indexed:
         if isinstance(data, pd.DataFrame | pd.Series) and data.index.dtype.kind not in "iuf":
@@ -64,9 +94,12 @@ def _dates(table: Table, indexed: tuple[Any, ...], rows: Indices) -> Iterator[ND
         for column in source.columns_of_objects():
             if _holds_dates(source.column(column, rows[:8])):
                 values = source.column(column, rows)
-                values = values[~pd.isna(values)]
-                # Dates written from the year down sort as text does.
-                yield values if values.dtype.kind == "M" else values.astype("U32")
+                if values.dtype.kind == "M":
+                    known = ~np.isnat(values)
+                    yield rows[known], values[known]
+                else:  # dates written from the year down sort as text does
+                    known = np.array([isinstance(value, str) for value in values])
+                    yield rows[known], values[known].astype("U32")
 
 
 def _holds_dates(values: NDArray[Any]) -> bool:

@@ -8,8 +8,7 @@ import numpy as np
 from .._search import Data, Split, count_rows
 from .copies import were_seen
 from .findings import Findings
-from .hashes import Hashes, UnreadableError
-from .tables import Table
+from .tables import Hashes, Table, UnreadableError
 
 _FEWEST_TO_RECOGNISE = 30
 # How CatBoost's Pool, XGBoost's DMatrix, LightGBM's Dataset and the data sets of skorch and torch

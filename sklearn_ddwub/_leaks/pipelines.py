@@ -25,8 +25,7 @@ from sklearn.utils import get_tags
 
 from .._search import Rows, fit_after_steps
 from .findings import Findings
-from .hashes import UnreadableError
-from .tables import Indices, Table
+from .tables import Indices, Table, UnreadableError
 
 _FROZEN = "The frozen models were trained and tuned without the held-out rows; that is not checked."
 

@@ -1,24 +1,28 @@
 """Judge whether the held-out rows are independent of all that the candidates are fitted on."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import ceil, log
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._search import Data, Rows, Split, SplitPlanner, Splits
 from .copies import Repeats, count_repeats, were_seen
-from .dates import is_sorted_by_date, neighbours_correlate
+from .dates import neighbours_correlate, orders_in_time
 from .findings import Findings
 from .fit_params import check_fit_params
-from .hashes import UnreadableError, with_targets
 from .interpolation import class_codes, has_interpolated_rows
 from .pipelines import Callers
-from .splits import check_splits
-from .tables import Indices, Mask, Stacked, Table, spread
+from .tables import Indices, Mask, Stacked, Table, UnreadableError, spread, with_targets
 
 _ROWS_IN_FINGERPRINT = 10_000
+_USEFUL_BOUND = 0.1
+_USELESS_BOUND = 0.25
 _UNREADABLE = (
     "The rows could not be read out of their container, so it was not checked that they are "
     "neither copied, nor interpolated, nor in the order of time."
@@ -33,9 +37,9 @@ def split_and_check(findings: Findings, planner: SplitPlanner, data: Data) -> tu
     callers, rows = Callers(), _RowCheck(findings, data)
     # A bagging ensemble that passes its draws as weights leaves the rows as they are.
     resampled = callers.resample and "sample_weight" not in data.rows.fit_params
-    splits = replace(planner, distinct=rows.number_copies(resampled=resampled)).plan()
+    splits = rows.split(planner, resampled=resampled)
     callers.check(findings, data.rows, splits.holdout.train, holdout_given=planner.holdout_given)
-    check_splits(findings, splits, data.rows.groups)
+    _check_splits(findings, splits, data.rows.groups)
     if not findings.objections:
         rows.check(splits, are_classes=planner.classifier)
         check_fit_params(findings, data, splits.holdout)
@@ -60,23 +64,40 @@ class _RowCheck:
             return
         with self._reading():
             given = [data.rows] if data.given_holdout is None else [data.rows, data.given_holdout]
-            self._parts = [(rows, Table(rows.X), Table(rows.y)) for rows in given]
+            self._parts = [
+                (rows, Table(_in_order_of(data.rows.X, rows.X)), Table(rows.y)) for rows in given
+            ]
             _, features, targets = zip(*self._parts, strict=True)
             self._X, self._y = (Stacked(*t) if len(t) > 1 else t[0] for t in (features, targets))
-            self._repeats = Repeats.find(self._X, self._y)
+            self._repeats = Repeats.find(self._X, self._y, [rows.X for rows in given])
 
-    def number_copies(self, *, resampled: bool) -> Indices | None:
-        """Give each row the number of its distinct row, if copies could cross the split."""
+    def split(self, planner: SplitPlanner, *, resampled: bool) -> Splits:
+        """Plan the splits, with copies kept together if they could cross one."""
+        given = Split(np.arange(0), None) if planner.holdout_given else None
+        self._distinct = self._number_copies(given, resampled)
+        splits = replace(planner, distinct=self._distinct).plan()
+        if self._distinct is None or given or planner.cv is None or not splits.users_split:
+            return splits
+        # `cv` has turned out to be one split, whose training rows alone may have been copied.
+        if self._number_copies(given := splits.users_split, resampled) is not None:
+            return splits
+        self._distinct = None
+        as_given = replace(planner, cv=[(given.train, given.test)]).plan()
+        return replace(as_given, stratified=splits.stratified)
+
+    def _number_copies(self, given: Split | None, resampled: bool) -> Indices | None:
         if self._repeats is None:
             return None
-        n_rows, groups = len(self._data.rows), self._data.rows.groups
-        suspects = None if self._data.given_holdout is None else np.arange(len(self._X)) >= n_rows
+        suspects = None if given is None else self._marked(self._held_out(given))
         with self._reading():
             if self._repeats.are_copies(self._X, self._y, suspects, resampled=resampled):
-                distinct = self._repeats.number_rows(self._X, self._y)
+                distinct, groups = (
+                    self._repeats.number_rows(self._X, self._y),
+                    self._data.rows.groups,
+                )
                 if groups is None or _cross_groups(distinct, groups):
-                    self._distinct = distinct
-        return self._distinct
+                    return distinct
+        return None
 
     def check(self, splits: Splits, *, are_classes: bool) -> None:
         """Judge the rows as they were split."""
@@ -138,14 +159,16 @@ class _RowCheck:
             )
 
     def _check_dates(self, are_classes: bool) -> None:
-        dated = [y for rows, X, y in self._parts if is_sorted_by_date(X, rows.X, rows.y)]
+        dated = [
+            (y, order) for rows, X, y in self._parts for order in orders_in_time(X, rows.X, rows.y)
+        ]
         if not dated:
             return
         if self._data.rows.groups is None and any(
-            neighbours_correlate(y, are_classes=are_classes) for y in dated
+            neighbours_correlate(y, order, are_classes=are_classes) for y, order in dated
         ):
             self._findings.objections.append(
-                "The rows are sorted by date and the targets of neighbouring rows correlate, so "
+                "With the rows sorted by date, the targets of neighbouring rows correlate, so "
                 "they are not independent draws. Pass all rows as X, with `groups` that name "
                 "periods, such as weeks, that are long enough to be independent."
             )
@@ -166,14 +189,81 @@ class _RowCheck:
     def _fingerprint(self, splits: Splits) -> str:
         rows, X, y = self._parts[-1]
         if X.single_precision or y.single_precision:
-            X, y = Table(rows.X), Table(rows.y)
+            X, y = Table(_in_order_of(self._data.rows.X, rows.X)), Table(rows.y)
         test = np.arange(len(X)) if splits.holdout.test is None else splits.holdout.test
         chosen = test[spread(len(test), _ROWS_IN_FINGERPRINT)]
         hashes = with_targets(X.row_hashes(chosen), y.row_hashes(chosen))
         return hashlib.sha256(b"%d:" % len(test) + hashes.astype("<u8").tobytes()).hexdigest()
 
 
+def _in_order_of(X: Any, other: Any) -> Any:
+    """Line up two frames' columns, which a model that takes them by name does not need."""
+    if other is X or not all(hasattr(frame, "columns") for frame in (X, other)):
+        return other
+    names, own = (list(getattr(frame, "column_names", frame.columns)) for frame in (X, other))
+    if names == own or set(names) != set(own) or not len(names) == len(own) == len(set(own)):
+        return other
+    return other[names] if isinstance(other, pd.DataFrame) else other.select(names)
+
+
 def _cross_groups(distinct: Indices, groups: Indices) -> bool:
     group_of = np.empty(distinct.max() + 1, groups.dtype)
     group_of[distinct] = groups
     return bool((group_of[distinct] != groups).any())
+
+
+def _check_splits(findings: Findings, splits: Splits, groups: Indices | None) -> None:
+    """Judge the positions of the held-out rows."""
+    if splits.time_ordered:
+        findings.objections.append(
+            "The splits of `cv` are in time order, so the rows are not independent draws from one "
+            "distribution, which every bound here needs. If their order does not matter, use a "
+            "shuffled `cv`."
+        )
+    elif splits.cuts_across_folds:
+        findings.objections.append(
+            "The folds of `cv` are your own, so they may keep related rows together, which rows "
+            "held out at random would not. Pass `groups` or `X_holdout` to fit. If the rows are "
+            "independent, use a number of folds or one of scikit-learn's splitters."
+        )
+    if splits.stratified:
+        findings.approximate.append("the stratified `cv` looked at the labels of the held-out rows")
+    if (given := splits.users_split) is None:
+        return
+    findings.assumptions.append(
+        "The held-out rows were chosen by the user, and are taken to be an i.i.d. sample."
+    )
+    train, test = given.train, given.test
+    if test is None:
+        return
+    if np.isin(test, train).any() or np.bincount(test).max() > 1:
+        findings.objections.append(
+            "The split in `cv` holds out rows that it also trains on, or holds one out twice. "
+            "Give training and test indices that do not overlap."
+        )
+    elif groups is not None and np.isin(groups[test], groups[train]).any():
+        findings.objections.append(
+            "The split in `cv` divides a group between the training and the held-out rows. Leave "
+            "`cv` out, or use GroupShuffleSplit(n_splits=1)."
+        )
+
+
+def warn_of_few_groups(
+    findings: Findings, splits: Splits, groups: Indices | None, delta: float
+) -> None:
+    """Warn if so few groups are held out that not even a faultless model gets a useful bound."""
+    if groups is None:
+        return
+    held_out, total = np.count_nonzero(np.bincount(groups[splits.holdout.test])), groups.max() + 1
+    if (best := 1 - delta ** (1 / held_out)) <= _USELESS_BOUND:
+        return
+    needed = ceil(log(delta) / log(1 - _USEFUL_BOUND))
+    lost = f" Without them, `cv` runs {len(splits.folds)} folds." if splits.lost_folds else ""
+    message = (
+        f"There are too few groups for a useful bound: with {held_out} of {total} held out, even a "
+        f"model that makes no mistake is certified only to {best:.0%} of the worst loss.{lost} A "
+        f"bound of {_USEFUL_BOUND:.0%} needs at least {needed} held-out groups. holdout=None uses "
+        "all groups for the search, and gives no bound."
+    )
+    findings.remarks.append(message)
+    warnings.warn(message, UserWarning, stacklevel=5)

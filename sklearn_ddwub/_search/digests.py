@@ -18,6 +18,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import pandas as pd
 from joblib.hashing import NumpyHasher
 
 _READS_ENVIRONMENT = {"environ", "getenv"}
@@ -68,6 +69,8 @@ class _CodeHasher(NumpyHasher):
             obj = [type(obj), obj.__wrapped__]  # such as functools.cache, which pickles by name
         elif isinstance(obj, CodeType):
             obj = [obj.co_code, obj.co_consts, obj.co_names]
+        elif type(obj) is pd.DataFrame:  # it pickles its blocks, which `copy` rearranges
+            obj = [type(obj), obj.axes, obj.attrs, [column.array for _, column in obj.items()]]
         elif isinstance(obj, frozenset):
             obj = set(obj)  # which joblib puts in a fixed order
         elif isinstance(obj, str) and obj.isidentifier():

@@ -17,7 +17,7 @@ from sklearn.preprocessing import scale
 
 from benchmarks.dependent_cases import blobs, popular_records
 from sklearn_ddwub._leaks.copies import Repeats
-from sklearn_ddwub._leaks.dates import is_sorted_by_date, neighbours_correlate
+from sklearn_ddwub._leaks.dates import neighbours_correlate, orders_in_time
 from sklearn_ddwub._leaks.interpolation import class_codes, has_interpolated_rows
 from sklearn_ddwub._leaks.tables import Stacked, Table
 
@@ -201,9 +201,9 @@ def test_sorted_dates_are_found_wherever_they_are(rng):
         plain.assign(day=days.date).to_numpy(),
         pl.DataFrame({"day": days.date.tolist()}),
     ]:
-        assert is_sorted_by_date(Table(X), X)
+        assert orders_in_time(Table(X), X)
     for X in [plain, plain.assign(day=rng.permutation(days)), plain.assign(day=days[0])]:
-        assert not is_sorted_by_date(Table(X), X)
+        assert not orders_in_time(Table(X), X)
 
 
 def test_neighbours_correlate_only_if_they_do(rng):
@@ -214,8 +214,9 @@ def test_neighbours_correlate_only_if_they_do(rng):
             np.maximum(values - values.std(), 0),
             np.c_[rng.random(len(values)), values],
         ]
-        return [neighbours_correlate(Table(y), are_classes=True) for y in classes] + [
-            neighbours_correlate(Table(y), are_classes=False) for y in numbers
+        rows = np.arange(len(values))
+        return [neighbours_correlate(Table(y), rows, are_classes=True) for y in classes] + [
+            neighbours_correlate(Table(y), rows, are_classes=False) for y in numbers
         ]
 
     assert all(verdicts(lfilter([1], [1, -0.8], rng.normal(size=1000))))

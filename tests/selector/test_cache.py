@@ -8,7 +8,9 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -259,3 +261,22 @@ def test_cache_that_cannot_be_written_warns_once(columns, tmp_path, monkeypatch,
     assert len(caught) == 1
     assert search.bounds_ == expected
     assert not [*tmp_path.rglob("*.partial"), *tmp_path.rglob("*.result")]
+
+
+def test_a_frame_is_keyed_by_its_contents_and_not_by_how_it_was_built(tmp_path):
+    X = pd.DataFrame({"a": np.arange(40.0), "town": pd.Categorical(["x", "y"] * 20)})
+    X["b"] = np.sqrt(X["a"])  # a block of its own, until the frame is copied
+    search = DDWUBSelector(DummyClassifier(), memory=tmp_path)
+
+    def entries_after(frame):
+        search.fit(frame, np.arange(40) % 2)
+        return len(list(tmp_path.rglob("*.result")))
+
+    assert [entries_after(frame) for frame in (X, X.copy())] == [1, 1]
+    edited = [
+        X.replace({"b": {2.0: 2.5}}),
+        X.rename(columns={"b": "c"}),
+        X.set_axis(X.index + 1),
+        X.assign(town=X["town"].cat.add_categories("z")),
+    ]
+    assert [entries_after(frame) for frame in edited] == [2, 3, 4, 5]

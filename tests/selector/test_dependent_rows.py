@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
+from scipy.signal import lfilter
 from sklearn import config_context, datasets
 from sklearn import model_selection as ms
 from sklearn.compose import make_column_transformer
@@ -348,3 +349,106 @@ def test_the_fingerprint_does_not_depend_on_how_values_are_stored():
     }
     # The same value under every release of pandas.
     assert prints == {"562de36ec0f0330397efee1e81c6630339add7999cb8d6827a2d13f2b1d08d9d"}
+
+
+def with_blank_rows(rng, n_rows):
+    """Four rows in ten are all zero and cannot be predicted; the others are easy."""
+    X, blank = rng.normal(size=(n_rows, 8)), rng.random(n_rows) < 0.4
+    return X * ~blank[:, None], np.where(blank, rng.random(n_rows) < 0.5, X[:, 0] > 0)
+
+
+@pytest.mark.parametrize("copying", ["a few", "a fifth", "all", "bootstrap", "oversampling"])
+def test_natural_repeats_keep_their_weight_beside_copies(copying):
+    rng = np.random.default_rng(0)
+    X, y = with_blank_rows(rng, 2000)
+    origin = {
+        "a few": np.r_[:2000, :30],
+        "a fifth": np.r_[:2000, :400],
+        "all": np.r_[:2000, :2000],
+        "bootstrap": rng.integers(2000, size=2000),
+        "oversampling": np.r_[:2000, rng.choice(np.flatnonzero(y), 3000)],
+    }[copying]
+    search = DDWUBSelector(DummyClassifier()).fit(X[origin], y[origin])
+    held_out = origin[search.holdout_indices_]
+    blank = ~X[held_out].any(axis=1)
+    assert scope(search) == [DISTINCT]
+    assert blank.mean() == pytest.approx(0.4, abs=0.07)
+    assert y[held_out[blank]].mean() == pytest.approx(0.5, abs=0.12)
+    assert not set(held_out[~blank]) & set(origin[search.train_indices_])
+
+
+def test_a_double_export_of_few_values_counts_as_the_single_one():
+    rng = np.random.default_rng(0)
+    X, y = rng.binomial(1, 0.15, (1000, 12)), rng.binomial(1, 0.5, 1000)
+    search = DDWUBSelector(DummyClassifier()).fit(np.r_[X, X], np.r_[y, y])
+    assert (scope(search), search.certificate_.n_samples) == ([DISTINCT], 250)
+
+
+def test_a_bootstrap_of_categories_is_known_by_its_index():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(3, size=(600, 7)))
+    drawn, search = frame.sample(frac=1, replace=True, random_state=0), DDWUBSelector(Column())
+    search.fit(drawn.iloc[:, 1:], drawn[0])
+    assert scope(search) == [DISTINCT]
+    assert search.certificate_.n_samples == np.ceil(drawn.index.nunique() / 4)
+    assert not set(drawn.index[search.holdout_indices_]) & set(drawn.index[search.train_indices_])
+    for index in (np.arange(600) % 300, frame[1].to_numpy()):  # labels that repeat by nature
+        assert scope(search.fit(frame.iloc[:, 1:].set_axis(index), frame[0])) == []
+
+
+@pytest.mark.parametrize("n_rows", [400, 15_000])
+def test_a_column_of_row_numbers_does_not_hide_copies(n_rows):
+    rng = np.random.default_rng(0)
+    (X, y), origin = blobs(rng, n_rows), rng.permutation(2 * n_rows) % n_rows
+    search = DDWUBSelector(DummyClassifier())
+    search.fit(np.c_[1000 + rng.permutation(2 * n_rows), X[origin], X[origin]], y[origin])
+    assert (scope(search), search.certificate_.n_samples) == ([DISTINCT], n_rows / 4)
+    assert scope(search.fit(np.c_[np.arange(n_rows), X > 0], y)) == []
+
+
+def test_replicates_with_different_targets_stay_together(rows):
+    item = np.repeat(np.arange(400), 3)
+    y = np.random.default_rng(1).normal(rows[0][item, 0])
+    search = DDWUBSelector(LinearRegression()).fit(rows[0][item], y)
+    assert (scope(search), search.certificate_.n_samples) == ([DISTINCT], 100)
+    assert not set(item[search.holdout_indices_]) & set(item[search.train_indices_])
+
+
+def test_one_split_keeps_its_held_out_rows_if_only_the_training_rows_were_copied():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(4, size=(1500, 6)), rng.binomial(1, 0.2, 1500)
+    origin, cv = np.r_[:1000, :1500], iter([(np.arange(2000), np.arange(2000, 2500))])
+    search = DDWUBSelector(DummyClassifier(), cv=cv).fit(X[origin], y[origin])
+    assert (scope(search), search.certificate_.n_samples) == ([], 500)
+    twice = np.r_[:1000, :1000]
+    search.set_params(cv=None).fit(X[twice], y[twice], X_holdout=X[1000:], y_holdout=y[1000:])
+    assert (scope(search), search.certificate_.n_samples) == ([], 500)
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars"])
+def test_training_rows_are_recognised_with_their_columns_in_another_order(rows, container):
+    X, y, search = CONTAINERS[container](rows[0]), rows[1], DDWUBSelector(DummyClassifier())
+    seen = {"X_holdout": X[:100][list(X.columns)[::-1]], "y_holdout": y[:100]}
+    assert_withheld(lambda: search.fit(X, y, **seen), "also training rows")
+
+
+@pytest.mark.parametrize("n_days", [60, 2000])
+@pytest.mark.parametrize("layout", ["shuffled", "day by day"])
+def test_drift_is_found_where_neighbours_in_time_are_apart(layout, n_days):
+    rng, search = np.random.default_rng(0), DDWUBSelector(DummyClassifier())
+    y = (lfilter([1], [1, -0.9], rng.normal(size=(n_days, 20)), axis=0) > 0).ravel()
+    X = pd.DataFrame({"x": rng.random(len(y))}, pd.date_range("2024", periods=n_days).repeat(20))
+    if layout == "shuffled":
+        order = rng.permutation(len(y))
+        X = X.set_axis(pd.date_range("2024", periods=len(y), freq="h")).iloc[order]
+        y = y.reshape(n_days, 20).T.ravel()[order]
+    assert_withheld(lambda: search.fit(X, y), "sorted by date")
+    assert scope(search.fit(X, rng.permutation(y))) == [PERIOD]
+
+
+def test_odd_columns_do_not_end_the_search(rows):
+    for X in [
+        pd.DataFrame({"x": rows[0][:, 0], "note": ["2024-01-01", [1, 2], b"\xff", None] * 100}),
+        pl.DataFrame({"x": rows[0][:, 0], "key": pl.Series(range(400), dtype=pl.Int128)}),
+    ]:
+        assert DDWUBSelector(DummyClassifier()).fit(X, rows[1]).certificate_.n_samples == 100
