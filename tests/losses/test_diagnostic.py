@@ -44,7 +44,8 @@ def test_the_larger_label_is_the_positive_one(name, labels):
 )
 def test_the_names_work_among_several_metrics(scoring):
     several = select(Y, scoring=scoring, refit="specificity", cv=3)
-    assert several.score_lower_bound_ == select(Y, scoring="specificity", cv=3).score_lower_bound_
+    assert several.best_score_ == select(Y, scoring="specificity", cv=3).best_score_
+    assert several.certificate_.claims["measure"].tolist() == ["specificity", "accuracy"]
     assert "mean_test_accuracy" in several.cv_results_
 
 
