@@ -132,6 +132,9 @@ def _typical_measurement(
     truth = objective.prepare((np.arange(size) < n_positive).astype(int))
     place = np.concatenate([np.arange(n_positive), np.arange(size - n_positive)])
     noise = ndtri((place + 0.5) / np.where(truth, n_positive, size - n_positive))
+    # Sorted rows would get a wider randomised limit than real ones do.
+    order = np.random.RandomState(0).permutation(size)
+    truth, place, noise = truth[order], place[order], noise[order]
 
     def measured(badness: float) -> Measurement:
         if objective.criterion.compares_labels:  # as many false alarms as misses, while both last
