@@ -49,7 +49,7 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
         evaluator = replace(
             evaluator,
             measure_on=partial(_block_losses_on, row_mean),
-            needs_measurement=plan.request.rule.needs_measurement,
+            needs_measurement=plan.request.rule.by_loss,
         )
     evaluator = measuring_requirements(evaluator, plan.request, on_folds=True)
     folds: list[Results] = [{} for _ in splits]
@@ -98,7 +98,7 @@ def _weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
         return weights
     survivors = _survivors(folds)
     losses = _fold_losses(plan, folds, survivors)
-    if plan.request.rule.needs_measurement:
+    if plan.request.rule.by_loss:
         weights[survivors] = prior_from_losses(losses, random_state=plan.request.seed)
     else:  # The certified loss does not select, so the held-out rows have nothing to add.
         weights[survivors[losses.mean(axis=0).argmin()]] = 1
@@ -111,7 +111,7 @@ def best_on_folds(plan: Plan, folds: list[Results]) -> int | None:
         return None
     if callable(plan.settings.refit):
         return ask_refit(plan, folds, {})
-    by_given_loss = plan.settings.loss is not None and plan.request.rule.needs_measurement
+    by_given_loss = plan.settings.loss is not None and plan.request.rule.by_loss
     if (by_given_loss or plan.settings.race) and (survivors := _survivors(folds)):
         return survivors[_fold_losses(plan, folds, survivors).mean(axis=0).argmin()]
     ranks = cv_results(plan, folds, {})[f"rank_test_{deciding_column(plan, folds)}"]
@@ -179,7 +179,7 @@ def _fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats
     """Stack blocks of losses; a score that is no mean over rows gives one row per fold."""
 
     def losses_of(result: Result) -> Floats:
-        if result.measurement is None or not plan.request.rule.needs_measurement:
+        if result.measurement is None or not plan.request.rule.by_loss:
             return np.array([-result.score(plan.settings.deciding_metric)])
         return result.measurement.blocks
 

@@ -138,7 +138,7 @@ def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outc
         winner = rule.best(passed, lambda index: evaluator.rank_of(holdout[index])[0])
         return replace(outcome, best_index=winner, tests=tests, passed=passed)
     best = search.best_rank[1] if evaluator.rank else ask_refit(plan, outcome.folds, holdout)
-    if rule.needs_measurement and all(_are_frozen(plan)):  # ties fall by a seeded order
+    if rule.by_loss and all(_are_frozen(plan)):  # ties fall by a seeded order
         best = _selection(plan, replace(outcome, best_index=best)).best_index
     return replace(outcome, best_index=best)
 
@@ -157,7 +157,7 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
 
 def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
     """Add the measuring of the certified loss and the ranking, which both run in the workers."""
-    settings, by_loss = plan.settings, request.rule.needs_measurement
+    settings, by_loss = plan.settings, request.rule.by_loss
     evaluator = replace(evaluator, scoring=replace(evaluator.scoring, any_classes=True))
     if request.objective:
         evaluator = replace(

@@ -49,12 +49,28 @@ class Certificate:
         Which of `bounds` is `risk_upper_bound`.
     loss : str
         What the risk is.
+    is_rate : bool
+        Whether the risk and the score are shown as percentages.
+    metric : str or None
+        The score that the risk is one minus, if that is no mean over the rows, such as F1.
+    score : str or None
+        The name of the score that selected, if exactly that score is certified.
+    score_offset : float
+        The score is this number less the risk.
+    other_score : str or None
+        The name of the score that selected, if the bound is about something else.
     n_samples : int
         Number of held-out rows, or of held-out groups.
+    grouped : bool
+        Whether the claims are about a new group of rows, and not a new row.
+    weighted : bool
+        Whether sample weights entered the score that selected. The claims are unweighted.
     effective_candidates : float
         Bonferroni's correction for this many candidates would cost as much as `bound` did.
     names : tuple of str
         Every candidate's name.
+    scored : tuple of int
+        The positions in `names` of the candidates that have a held-out result.
     greater_is_better : bool or None
         Whether a table of results was read as scores or as losses; None without such a table.
     constant_risk : float or None
@@ -71,6 +87,10 @@ class Certificate:
         A digest of the held-out rows, or of their labels or losses where only those were given.
     constructions : tuple of (str, str)
         The construction behind each bound, with its version.
+    versions : tuple of (str, str)
+        The versions of Python and of the packages that issued the certificate.
+    other_claims, stored_bounds : tuple
+        What `claims` and `bounds` are made from. Read those instead.
     evidence : object
         What :meth:`verify` recomputes the numbers from.
 
@@ -160,7 +180,7 @@ class Certificate:
     @property
     def best_index(self) -> int:
         """The selected candidate's position in `names`."""
-        return self.scored[self.evidence.winner]
+        return self.scored[self.evidence.position]
 
     @property
     def best_name(self) -> str:
@@ -415,8 +435,13 @@ class Certificate:
         """Recompute the claims, the bounds and the empirical risk from the evidence.
 
         Each bound is recomputed by the construction, and the version of it, that the certificate
-        names. This is not a signature: it cannot tell whether the evidence is genuine, or whether
-        the assumptions hold.
+        names. That checks the arithmetic, and is not a signature. It cannot check:
+
+        - that the evidence came from these models and rows, or from any at all;
+        - that every candidate that was tried is listed, or that the search was run only once;
+        - that the held-out rows were independent, like future ones, and kept out of training;
+        - a choice made by cross-validation or by another score, whose results are not stored;
+        - the names, the remarks, the fingerprint and the best constant prediction's result.
 
         Parameters
         ----------
@@ -442,7 +467,7 @@ class Certificate:
                 f"Verifying this certificate takes about {needed / 2**30:.3g} GiB of memory. If "
                 f"you trust its source and have that much, call verify(max_memory={needed:_})."
             )
-        self.evidence.check_rows()
+        self.evidence.check_bits()
         fresh = self.with_delta(self.delta)
         selected = self.evidence.selected
         scale = selected.in_units(1.0) - selected.in_units(0.0)
@@ -534,7 +559,7 @@ class Certificate:
 
     @property
     def _methods(self) -> dict[str, Method]:
-        return stored_methods(self.constructions, self.evidence.setting)
+        return stored_methods(self.constructions, self.evidence.situation)
 
     def _level(self, delta: float | None) -> float:
         return self.delta if delta is None else checked_delta(delta)

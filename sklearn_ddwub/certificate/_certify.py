@@ -143,11 +143,11 @@ def select(
     request: Request,
     keys: Sequence[Any],
     measured: Sequence[Measurement],
-    rows: bytes | None = None,
+    bits: bytes | None = None,
 ) -> Selection:
     """Pick the winner among trained candidates, by the request's rule."""
     winner = request.rule.winner(measured, request.levels.deciding)
-    selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, rows=rows)
+    selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, bits=bits)
     return in_tie_order(request, selection)
 
 

@@ -12,7 +12,7 @@ from ._requirements import Requirement, RequirementTests
 from ._rules import LeastLoss, Prior, RequirementRule, Rule
 
 
-class Setting(NamedTuple):
+class Situation(NamedTuple):
     """What decides which bounds apply. The held-out results are no part of it."""
 
     kind: Kind
@@ -25,7 +25,7 @@ class Setting(NamedTuple):
         return self.kind in ("rows", "counts", "means")
 
     @property
-    def has_rows(self) -> bool:
+    def has_row_losses(self) -> bool:
         """Whether it is known which candidates got each row wrong."""
         return self.kind == "rows"
 
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
     @property
     def has_table(self) -> bool:
         """Whether there is a bit for each row and candidate: a loss or a prediction."""
-        return self.has_rows or self.has_predictions
+        return self.has_row_losses or self.has_predictions
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,10 @@ class Evidence:
         The declared kind of loss.
     measurements : tuple of Measurement
         Of the candidates scored on the held-out rows, in an order that ignores their results if
-        there are `rows`.
-    winner : int
-        The selected candidate's position in `measurements`.
+        there are `bits`.
+    position : int
+        The selected candidate's position in `measurements`. Among all the candidates it is at the
+        certificate's `best_index`.
     rule : Rule
         What picked it.
     weight : float
@@ -64,7 +65,7 @@ class Evidence:
         Number of rivals whose held-out losses are unknown.
     n_set_aside : int
         Number of candidates put aside without the held-out rows.
-    rows : bytes
+    bits : bytes
         For the kind "rows": which candidates got each row wrong, as packed bits. For the kind
         "predictions": which predicted it to be positive, with the rows shuffled.
     targets : bytes
@@ -77,19 +78,19 @@ class Evidence:
 
     kind: Kind
     measurements: tuple[Measurement, ...] = field(repr=False)
-    winner: int
+    position: int
     rule: Rule
     weight: float = 1.0
     n_unknown: int = 0
     n_set_aside: int = 0
-    rows: bytes = field(default=b"", repr=False)
+    bits: bytes = field(default=b"", repr=False)
     targets: bytes = field(default=b"", repr=False)
     random_state: int = 0
     design: ReplayDesign = field(default_factory=ReplayDesign)
     tests: RequirementTests | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.winner < len(self.measurements):
+        if not 0 <= self.position < len(self.measurements):
             raise ValueError("The selected candidate is not among the scored ones.")
         if any(self.kind not in measurement.kinds for measurement in self.measurements):
             raise ValueError(f"The measurements are not of the kind {self.kind!r}.")
@@ -101,12 +102,12 @@ class Evidence:
             raise ValueError("The rule is the least loss, but the selected candidate has more.")
 
     @property
-    def setting(self) -> Setting:
-        return Setting(self.kind, self.rule, self.n_finalists > 1)
+    def situation(self) -> Situation:
+        return Situation(self.kind, self.rule, self.n_finalists > 1)
 
     @property
     def selected(self) -> Measurement:
-        return self.measurements[self.winner]
+        return self.measurements[self.position]
 
     @property
     def least(self) -> Measurement:
@@ -130,14 +131,14 @@ class Evidence:
     @property
     def is_seeded(self) -> bool:
         """Whether `random_state` can change a bound."""
-        return self.setting.has_table or self.selected.seeded(0) is not self.selected
+        return self.situation.has_table or self.selected.seeded(0) is not self.selected
 
     @property
     def working_bytes(self) -> int:
         """About how much memory the bounds take, at most."""
         n_columns, design = len(self.measurements), self.design
-        n_rows = len(self.rows) // -(-n_columns // 8)
-        table = len(self.rows) * 4 + n_rows * (2 * n_columns + 32)
+        n_rows = len(self.bits) // -(-n_columns // 8)
+        table = len(self.bits) * 4 + n_rows * (2 * n_columns + 32)
         blocks = 24 * min(n_rows, design.max_blocks) * n_columns
         replays = 48 * design.n_replays * design.max_blocks
         measured = [self.selected, *(self.tests.measurements if self.tests else ())]
@@ -159,15 +160,15 @@ class Evidence:
                 "a larger delta. To select at this one, fit again with it, on new held-out rows."
             )
 
-    def check_rows(self) -> None:
+    def check_bits(self) -> None:
         """Refuse error counts that the rows kept beside them contradict."""
         measurements: Any = self.measurements
-        if self.setting.has_predictions:
+        if self.situation.has_predictions:
             targets, predictions = self.predictions()
             columns = zip(measurements, predictions.T, strict=True)
             if not all(each.agrees_with(targets, column) for each, column in columns):
                 raise ValueError("The scores do not agree with the stored predictions.")
-        if self.setting.has_rows:
+        if self.situation.has_row_losses:
             wrong = self.wrong()
             found = [(total, len(wrong)) for total in wrong.sum(axis=0).tolist()]
             if found != [(each.total, each.n_samples) for each in measurements]:
@@ -175,16 +176,16 @@ class Evidence:
 
     def wrong(self) -> NDArray[np.bool_]:
         """Return the 0/1 losses, rows by scored candidates."""
-        return unpack_rows(self.rows, len(self.measurements))
+        return unpack_table(self.bits, len(self.measurements))
 
     def predictions(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Return the binary targets, and the predictions as rows by scored candidates."""
-        table = unpack_rows(self.rows, len(self.measurements))
+        table = unpack_table(self.bits, len(self.measurements))
         return unpack_bits(self.targets, len(table)), table
 
 
-def pack_rows(wrong: NDArray[Any]) -> bytes:
-    """Return a matrix of 0/1 losses as `Evidence.rows` holds it."""
+def pack_table(wrong: NDArray[Any]) -> bytes:
+    """Return a matrix of 0/1 losses as `Evidence.bits` holds it."""
     return np.packbits(wrong, axis=1).tobytes()
 
 
@@ -193,7 +194,7 @@ def unpack_bits(bits: bytes, count: int) -> NDArray[np.bool_]:
     return np.unpackbits(np.frombuffer(bits, dtype=np.uint8), count=count).view(bool)
 
 
-def unpack_rows(rows: bytes, width: int) -> NDArray[np.bool_]:
-    """Return the matrix that `pack_rows` was given, which had `width` columns."""
-    packed = np.frombuffer(rows, dtype=np.uint8).reshape(-1, -(-width // 8))
+def unpack_table(bits: bytes, width: int) -> NDArray[np.bool_]:
+    """Return the matrix that `pack_table` was given, which had `width` columns."""
+    packed = np.frombuffer(bits, dtype=np.uint8).reshape(-1, -(-width // 8))
     return np.unpackbits(packed, axis=1, count=width).view(bool)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
 from ..losses import Array, check_range, dense
-from ._evidence import pack_rows
+from ._evidence import pack_table
 
 _CELLS_PER_BLOCK = 2**20
 
@@ -202,7 +202,7 @@ class LossTable:
             wrong = ~ones if self.reading.greater_is_better else ones
             if self.baseline is not None:
                 wrong = np.delete(wrong, self.baseline, axis=1)
-            packed.append(pack_rows(wrong))
+            packed.append(pack_table(wrong))
             counts += wrong.sum(axis=0)
         return b"".join(packed), counts
 

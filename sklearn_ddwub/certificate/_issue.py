@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Self
@@ -13,7 +13,7 @@ from ..bounds import check_seed, sample_seed, tie_order
 from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
 from ._claims import Claim, Levels, share_delta
-from ._evidence import Evidence, Setting, pack_rows, unpack_bits, unpack_rows
+from ._evidence import Evidence, Situation, pack_table, unpack_bits, unpack_table
 from ._methods import check_bound, choose_methods, compute_numbers
 from ._requirements import Measured, RequirementTests
 from ._rules import RULES, Prior, RequirementRule, Rule
@@ -46,7 +46,7 @@ class Request:
     ) -> Self:
         """Refuse a certificate that could not be issued."""
         delta = checked_delta(delta)
-        check_bound(bound, Setting(objective.kind, rule) if objective else None)
+        check_bound(bound, Situation(objective.kind, rule) if objective else None)
         return cls(objective, rule, delta, str(bound), check_seed(random_state))
 
 
@@ -75,7 +75,7 @@ class Selection:
     The `unknown` candidates met those rows but have no losses, and the `set_aside` ones were
     dropped without them. Any other of the `names` failed before them and does not count.
 
-    The candidates are taken in `order`, by default that of their indices. `rows` holds their 0/1
+    The candidates are taken in `order`, by default that of their indices. `bits` holds their 0/1
     losses in that order, packed, where the measurements do not.
     """
 
@@ -85,20 +85,20 @@ class Selection:
     unknown: Collection[int] = ()
     set_aside: Collection[int] = ()
     order: Sequence[int] | None = None
-    rows: bytes | None = None
+    bits: bytes | None = None
     tests: RequirementTests | None = None
 
     def ordered(self) -> dict[int, Measurement]:
         """Return the measurements in order."""
         return {int(j): self.measurements[j] for j in self.order or sorted(self.measurements)}
 
-    def packed_rows(self) -> bytes:
+    def packed_table(self) -> bytes:
         """Return which candidates got each row wrong, or which predicted it to be positive."""
-        if self.rows is not None:
-            return self.rows
+        if self.bits is not None:
+            return self.bits
         errors: list[Any] = list(self.ordered().values())
-        packed = np.array([np.frombuffer(each.rows, dtype=np.uint8) for each in errors])
-        return pack_rows(np.unpackbits(packed.T, axis=0, count=errors[0].n_samples))
+        packed = np.array([np.frombuffer(each.bits, dtype=np.uint8) for each in errors])
+        return pack_table(np.unpackbits(packed.T, axis=0, count=errors[0].n_samples))
 
     def targets(self) -> Array:
         """Return which rows are positive, given measurements of the kind "predictions"."""
@@ -119,6 +119,24 @@ class Caveats:
     scope: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a certificate's numbers are about. Each field is the `Certificate`'s of that name."""
+
+    loss: str
+    is_rate: bool
+    n_samples: int
+    metric: str | None = None
+    grouped: bool = False
+    weighted: bool = False
+    score: str | None = None
+    score_offset: float = 1.0
+    other_score: str | None = None
+    greater_is_better: bool | None = None
+    constant_risk: float | None = None
+    fingerprint: str | None = None
+
+
 def in_tie_order(request: Request, selection: Selection) -> Selection:
     """Order candidates that came already trained, and let that order break a tie for the win.
 
@@ -126,21 +144,22 @@ def in_tie_order(request: Request, selection: Selection) -> Selection:
     have been sorted by them. No other bound depends on the order.
     """
     rule, given = request.rule, list(selection.ordered())
-    setting = Setting(request.objective.kind if request.objective else "counts", rule)
-    rows = selection.packed_rows() if setting.has_table else selection.rows
-    if not rows or isinstance(rule, Prior | RequirementRule):
+    situation = Situation(request.objective.kind if request.objective else "counts", rule)
+    bits = selection.packed_table() if situation.has_table else selection.bits
+    if not bits or isinstance(rule, Prior | RequirementRule):
         return selection
     # Only their names can tell identical columns apart, whatever order they came in.
     by_name = np.array(sorted(range(len(given)), key=lambda j: selection.names[given[j]]))
-    table = unpack_rows(rows, len(given)).take(by_name, axis=1)
-    targets = [selection.targets()] if setting.has_predictions else []
+    table = unpack_table(bits, len(given)).take(by_name, axis=1)
+    targets = [selection.targets()] if situation.has_predictions else []
     shuffle = tie_order(table, *targets, random_state=request.seed)
     order = [given[j] for j in by_name[shuffle]]
     best = selection.best_index
-    if rule.needs_measurement:
+    if rule.by_loss:
         measurements = [selection.measurements[j] for j in order]
         best = order[rule.winner(measurements, request.levels.deciding)]
-    return replace(selection, best_index=best, order=order, rows=pack_rows(table.take(shuffle, 1)))
+    bits = pack_table(table.take(shuffle, 1))
+    return replace(selection, best_index=best, order=order, bits=bits)
 
 
 def issue(
@@ -163,11 +182,7 @@ def issue(
         met = selection.tests.of(selection.best_index)
         other_claims = (*_required_claims(request, met, sample), *other_claims)
         caveats = _with_required(caveats, request, met, sample, selected)
-    return issue_described(
-        request,
-        objective.kind,
-        selection,
-        other_claims=other_claims,
+    description = Description(
         loss=objective.criterion.name,
         metric=objective.metric(truth, selected),
         is_rate=objective.criterion.is_rate,
@@ -178,12 +193,14 @@ def issue(
         score_offset=score.offset if score else 1.0,
         other_score=objective.other_score,
         constant_risk=objective.constant_risk(truth, groups) if has_constant else None,
-        assumptions=tuple(dict.fromkeys((*objective.assumptions(truth), *caveats.assumptions))),
-        approximate=tuple(caveats.approximate),
-        scope=tuple(caveats.scope),
-        remarks=tuple(dict.fromkeys((*objective.remarks(truth, selected), *caveats.remarks))),
         fingerprint=sample.fingerprint,
     )
+    caveats = replace(
+        caveats,
+        assumptions=[*objective.assumptions(truth), *caveats.assumptions],
+        remarks=[*objective.remarks_on(truth, selected), *caveats.remarks],
+    )
+    return issue_described(request, objective.kind, selection, description, caveats, other_claims)
 
 
 def _required_claims(request: Request, met: Measured, sample: HoldoutSample) -> list[Claim]:
@@ -200,11 +217,11 @@ def _with_required(
     """Add what the required scores assume and remark on, where the deciding one does not."""
     assert request.objective
     truth, deciding = sample.truth, request.objective
-    said = {*deciding.assumptions(truth), *deciding.remarks(truth, selected)}
+    said = {*deciding.assumptions(truth), *deciding.remarks_on(truth, selected)}
     assumptions, remarks = list(caveats.assumptions), list(caveats.remarks)
     for objective, measurement in zip(request.required, met, strict=True):
         assumptions += [each for each in objective.assumptions(truth) if each not in said]
-        remarks += [each for each in objective.remarks(truth, measurement) if each not in said]
+        remarks += [each for each in objective.remarks_on(truth, measurement) if each not in said]
         said.update(assumptions, remarks)
     return replace(caveats, assumptions=assumptions, remarks=remarks)
 
@@ -213,14 +230,11 @@ def issue_described(
     request: Request,
     kind: Kind,
     selection: Selection,
-    *,
+    description: Description,
+    caveats: Caveats,
     other_claims: Sequence[Claim] = (),
-    grouped: bool = False,
-    assumptions: tuple[str, ...] = (),
-    remarks: tuple[str, ...] = (),
-    **description: Any,
 ) -> Certificate:
-    """Compute the numbers, and add what every certificate says to its other fields."""
+    """Compute the numbers, and put them together with what is said of them."""
     rule, best, scored = request.rule, selection.best_index, selection.ordered()
     kept = (each.as_winner() if j == best else each.as_rival() for j, each in scored.items())
     evidence = Evidence(
@@ -231,20 +245,21 @@ def issue_described(
         rule.weight(best, [*scored, *selection.unknown]),
         n_unknown=len(selection.unknown),
         n_set_aside=len(selection.set_aside),
-        rows=selection.packed_rows() if Setting(kind, rule).has_rows else b"",
+        bits=selection.packed_table() if Situation(kind, rule).has_row_losses else b"",
         random_state=request.seed,
         tests=selection.tests,
     )
-    if evidence.setting.has_predictions:
+    if evidence.situation.has_predictions:
         evidence = _with_predictions(evidence, selection)
-    methods = choose_methods(evidence.setting)
+    methods = choose_methods(evidence.situation)
     other_claims = [claim.seeded(request.seed) for claim in other_claims]
+    remarks = tuple(dict.fromkeys(caveats.remarks))
     if evidence.n_unknown:
         remarks += (
             f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, "
             f"which widens the bounds.{methods[request.bound].if_unknown}",
         )
-    units = "groups" if grouped else "rows"
+    units = "groups" if description.grouped else "rows"
     return Certificate(
         **compute_numbers(evidence, methods, request.delta, request.bound, other_claims),
         evidence=evidence,
@@ -253,16 +268,17 @@ def issue_described(
         constructions=tuple((name, method.key) for name, method in methods.items()),
         names=tuple(map(str, selection.names)),
         scored=tuple(scored),
-        grouped=grouped,
         assumptions=(
             f"The held-out {units} and future ones are independent draws from one distribution.",
             f"The candidates, {rule.rests_on} and the method were fixed without looking at the "
             f"held-out {units}.",
-            *assumptions,
+            *dict.fromkeys(caveats.assumptions),
         ),
+        approximate=tuple(caveats.approximate),
+        scope=tuple(caveats.scope),
         remarks=remarks,
         versions=_versions(),
-        **description,
+        **asdict(description),
     )
 
 
@@ -271,9 +287,9 @@ def _with_predictions(evidence: Evidence, selection: Selection) -> Evidence:
     targets = selection.targets()
     stream = np.random.PCG64(sample_seed(evidence.random_state, targets))
     order = np.argsort(stream.random_raw(len(targets)), kind="stable")
-    rows = np.frombuffer(selection.packed_rows(), dtype=np.uint8).reshape(len(targets), -1)
+    rows = np.frombuffer(selection.packed_table(), dtype=np.uint8).reshape(len(targets), -1)
     return replace(
-        evidence, rows=rows[order].tobytes(), targets=np.packbits(targets[order]).tobytes()
+        evidence, bits=rows[order].tobytes(), targets=np.packbits(targets[order]).tobytes()
     )
 
 

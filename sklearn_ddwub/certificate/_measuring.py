@@ -49,7 +49,7 @@ class Predictions:
             losses = self.objective.row_losses(self.truth, self.response, **self._options)
         else:
             errors = self.measure()
-            losses = np.unpackbits(np.frombuffer(errors.rows, np.uint8), count=errors.n_samples)
+            losses = np.unpackbits(np.frombuffer(errors.bits, np.uint8), count=errors.n_samples)
         return losses.astype(float)
 
     def take(self, rows: Array) -> "Predictions":
@@ -97,7 +97,7 @@ def measure_claims(
         caveats.assumptions += score.objective.assumptions(score.truth)
         # What is said of a cap would seem to be about the deciding loss.
         if claim.measurements and not score.objective.criterion.is_capped:
-            caveats.remarks += score.objective.remarks(score.truth, claim.measurements[0])
+            caveats.remarks += score.objective.remarks_on(score.truth, claim.measurements[0])
     claims = []
     for score, claim in zip(scores, overall, strict=True):
         claims += [] if score is deciding else [claim]

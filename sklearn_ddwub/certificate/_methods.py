@@ -1,6 +1,6 @@
 """The bounds that a certificate can hold: when each applies, and its value on the evidence.
 
-What applies is decided by the `Setting`, never by the held-out results. A rival whose losses turn
+What applies is decided by the `Situation`, never by the held-out results. A rival whose losses turn
 out to be unknown widens a bound; it does not switch it.
 """
 
@@ -16,7 +16,7 @@ import numpy as np
 from .. import bounds
 from ..losses import error_quantile_upper
 from ._claims import Claim, levels_of, with_bounds
-from ._evidence import Evidence, Setting
+from ._evidence import Evidence, Situation
 from ._rules import LeastLoss, Prior, RequirementRule
 
 # The name under which a certificate lists its lower bound's construction.
@@ -33,7 +33,7 @@ class Bound(NamedTuple):
 class Need(NamedTuple):
     """A condition for a method, and the words that follow "it needs" when it is not met."""
 
-    is_met: Callable[[Setting], bool]
+    is_met: Callable[[Situation], bool]
     text: str
 
 
@@ -60,12 +60,12 @@ class Method:
     def key(self) -> str:
         return f"{self.name}/{self.version}"
 
-    def unmet(self, setting: Setting) -> str | None:
-        """Return the first need that `setting` does not meet."""
-        return next((need.text for need in self.needs if not need.is_met(setting)), None)
+    def unmet(self, situation: Situation) -> str | None:
+        """Return the first need that `situation` does not meet."""
+        return next((need.text for need in self.needs if not need.is_met(situation)), None)
 
 
-def _weighted(evidence: Evidence, delta: float, share: float | None = None) -> Bound:
+def _at_share(evidence: Evidence, delta: float, share: float | None = None) -> Bound:
     share = evidence.share if share is None else share
     # Given the winner's own limit, a union bound reads no totals.
     limit = evidence.selected.upper_limit
@@ -82,12 +82,12 @@ def _even(union: Callable[..., bounds.SelectionBound], evidence: Evidence, delta
 def _replay(
     function: Callable[..., bounds.ReplayResult], evidence: Evidence, delta: float
 ) -> Bound:
-    if evidence.n_unknown or not evidence.rows:
+    if evidence.n_unknown or not evidence.bits:
         # Without every rival's rows no replay can be won, which leaves the bound's floor.
         return _even(bounds.ub, replace(evidence, n_set_aside=0), delta)
     result = function(
         evidence.wrong(),
-        evidence.winner,
+        evidence.position,
         delta=delta,
         random_state=evidence.random_state,
         design=evidence.design,
@@ -101,7 +101,7 @@ def _replay_ratio(evidence: Evidence, delta: float) -> Bound:
     selected: Any = evidence.selected
     result = bounds.ddwub_replay_score(
         *evidence.predictions(),
-        evidence.winner,
+        evidence.position,
         score=selected.ratio.split()[0].lower(),
         delta=delta,
         fixed_order=True,
@@ -115,7 +115,7 @@ def _totals(evidence: Evidence) -> bounds.Floats:
     measurements: Any = evidence.measurements
     totals = np.array([measurement.total for measurement in measurements], dtype=float)
     # Totals that differ in their last digit can give equal risks: that is a tie.
-    return np.maximum(totals, totals[evidence.winner]) if evidence.rule == LeastLoss() else totals
+    return np.maximum(totals, totals[evidence.position]) if evidence.rule == LeastLoss() else totals
 
 
 def _from_totals(
@@ -123,8 +123,8 @@ def _from_totals(
 ) -> Bound:
     selected: Any = evidence.selected
     if not selected.is_defined:
-        return _weighted(evidence, delta, 1 / evidence.n_finalists)
-    options |= {"delta": delta, "index": evidence.winner, "n_unknown": evidence.n_unknown}
+        return _at_share(evidence, delta, 1 / evidence.n_finalists)
+    options |= {"delta": delta, "index": evidence.position, "n_unknown": evidence.n_unknown}
     result = function(_totals(evidence), selected.n_samples, **options)
     return Bound(selected.in_units(result.upper_bound), result.effective_candidates)
 
@@ -160,7 +160,7 @@ def _least_limit(evidence: Evidence, delta: float) -> Bound:
     if evidence.n_unknown:
         # The truly best may be the missing one, and no part of delta is left to pay for another.
         return Bound(evidence.selected.in_units(0.0))
-    lowest = [evidence.least] if evidence.setting.has_totals else set(evidence.measurements)
+    lowest = [evidence.least] if evidence.situation.has_totals else set(evidence.measurements)
     return Bound(min(measurement.lower_limit(delta) for measurement in lowest))
 
 
@@ -172,7 +172,7 @@ _EXACT = "clopper-pearson"
 _REPLAYS = "each candidate weighted by its chance of winning, estimated from replays"
 # The evidence is in an order that ignores the results: a grid's own, or `in_tie_order`'s.
 _REPLAY_IN_ORDER = partial(bounds.ddwub_replay, fixed_order=True)
-_ROWS = Need(lambda s: s.has_rows, "a 0/1 loss that is known row by row")
+_ROWS = Need(lambda s: s.has_row_losses, "a 0/1 loss that is known row by row")
 _PREDICTIONS = Need(lambda s: s.has_predictions, "binary predictions that are known row by row")
 _TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
 _PRIOR = Need(lambda s: isinstance(s.rule, Prior), "a prior")
@@ -186,11 +186,11 @@ _LEAST = Need(
 # that it replaces, which stays for the certificates that were stored with it.
 # fmt: off
 METHODS = [
-    Method("single", 1, ("ddwub",), (_NO_CHOICE,), _weighted,
+    Method("single", 1, ("ddwub",), (_NO_CHOICE,), _at_share,
            "the limit for one model, which the held-out rows did not choose"),
-    Method("weighted", 1, ("ddwub",), (_PRIOR,), _weighted,
+    Method("weighted", 1, ("ddwub",), (_PRIOR,), _at_share,
            "the union bound, weighted by the prior"),
-    Method("tested", 1, ("ddwub",), (_TESTED,), _weighted,
+    Method("tested", 1, ("ddwub",), (_TESTED,), _at_share,
            "the union bound over the candidates that could be tested against the requirements"),
     Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
     Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
@@ -199,7 +199,7 @@ METHODS = [
            "a union bound that spends delta on the candidates that can win",
            if_unknown=" This method is then left with a fortieth of Bonferroni's level, so its "
            "bound can be above even the simple union bound, ub."),
-    Method("finalists", 1, ("ddwub",), (), _weighted,
+    Method("finalists", 1, ("ddwub",), (), _at_share,
            "the union bound over the candidates that met the held-out rows"),
     Method("ddwub-gibbs", 1, ("ddwub-gibbs",), (_TOTALS, _LEAST), _gibbs,
            "the union bound with Oneto and Ridella's weights", has_own_limit=True),
@@ -226,31 +226,31 @@ def bound_names() -> list[str]:
     return [name for name in names if name != LOWER]
 
 
-def choose_methods(setting: Setting) -> dict[str, Method]:
+def choose_methods(situation: Situation) -> dict[str, Method]:
     """Return the construction of each bound that applies, the lower one included."""
-    usable = [method for method in METHODS if not method.unmet(setting)]
+    usable = [method for method in METHODS if not method.unmet(situation)]
     first = {name: method for method in reversed(usable) for name in method.serves}
     return {name: first[name] for name in (*bound_names(), LOWER) if name in first}
 
 
-def stored_methods(keys: Iterable[tuple[str, str]], setting: Setting) -> dict[str, Method]:
+def stored_methods(keys: Iterable[tuple[str, str]], situation: Situation) -> dict[str, Method]:
     """Return the constructions that a certificate names."""
     table, methods = {method.key: method for method in METHODS}, {}
     for name, key in keys:
         if key not in table:
             raise ValueError(f"{key!r} is not a known construction; a newer release may have it")
-        if name not in table[key].serves or table[key].unmet(setting):
+        if name not in table[key].serves or table[key].unmet(situation):
             raise ValueError(f"the construction {key!r} does not apply to its bound {name!r}")
         methods[name] = table[key]
     return methods
 
 
-def check_bound(bound: Any, setting: Setting | None) -> None:
+def check_bound(bound: Any, situation: Situation | None) -> None:
     """Refuse a bound that is unknown or does not apply."""
     if not isinstance(bound, str) or bound not in bound_names():
         raise ValueError(f"bound must be one of {bound_names()}; got {bound!r}.")
-    if setting and bound not in (usable := choose_methods(setting)):
-        need = next(method for method in METHODS if bound in method.serves).unmet(setting)
+    if situation and bound not in (usable := choose_methods(situation)):
+        need = next(method for method in METHODS if bound in method.serves).unmet(situation)
         others = [name for name in usable if name != LOWER]
         raise ValueError(
             f"bound={bound!r} does not apply here: it needs {need}. Use one of {others}."
@@ -311,7 +311,7 @@ def excess_risk_bound(
     n_unseen = evidence.n_unknown + (0 if finalists_only else evidence.n_set_aside)
     if len(evidence.measurements) + n_unseen == 1:
         return 0.0
-    if evidence.setting.has_rows:
+    if evidence.situation.has_row_losses:
         return _paired_bound(evidence, delta * evidence.share, has_unseen=n_unseen > 0)
     floor = _least_limit(replace(evidence, n_unknown=n_unseen), delta / 2).value
     return max(0.0, upper.compute(evidence, delta / 2).value - floor)
@@ -323,11 +323,11 @@ def _paired_bound(evidence: Evidence, level: float, *, has_unseen: bool) -> floa
     Only the comparison with the truly best rival has to hold, so the rivals cost nothing.
     """
     wrong = evidence.wrong()
-    own = wrong[:, evidence.winner]
+    own = wrong[:, evidence.position]
     n, errors = own.size, int(own.sum())
     shared = wrong[own].sum(axis=0)
     lost, won = errors - shared, wrong.sum(axis=0) - shared
-    pairs = set(zip(*(np.delete(rows, evidence.winner) for rows in (lost, won)), strict=True))
+    pairs = set(zip(*(np.delete(rows, evidence.position) for rows in (lost, won)), strict=True))
     if has_unseen:
         pairs.add((errors, 0))
 

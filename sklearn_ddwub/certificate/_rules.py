@@ -31,8 +31,8 @@ class Rule(ABC):
 
     # What a stored certificate calls the rule.
     name: ClassVar[str]
-    # Whether a candidate cannot be ranked unless its loss was measured.
-    needs_measurement: bool = False
+    # Whether the certified loss is what selects, so that a candidate needs it for a rank.
+    by_loss: bool = False
     # Whether the held-out rows take part in the choice.
     uses_holdout: ClassVar[bool] = True
     # What the guarantee needs to be fixed beforehand, beside the candidates and the method.
@@ -76,7 +76,7 @@ class LeastLoss(Rule):
     """The candidate with the least certified loss on the held-out rows wins."""
 
     name: ClassVar[str] = "least-loss"
-    needs_measurement = True
+    by_loss = True
 
     def wording(self, metric: str | None) -> str:
         return f"for the best held-out {metric}" if metric else "for the least held-out loss"
@@ -109,7 +109,7 @@ class Prior(Rule):
 
     name: ClassVar[str] = "prior"
     rests_on: ClassVar[str] = "the prior"
-    needs_measurement = True
+    by_loss = True
 
     def with_finalists(self, weights: ArrayLike) -> "Prior":
         return Prior(tuple(np.asarray(weights, dtype=float).tolist()))
@@ -165,7 +165,7 @@ class RequirementRule(Rule):
     """
 
     requirements: tuple[Requirement, ...] = ()
-    needs_measurement: bool = True
+    by_loss: bool = True
 
     rests_on: ClassVar[str] = "the requirements"
     # What an error says of the `closest` candidate.
@@ -252,7 +252,7 @@ class Holm(RequirementRule):
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
     ) -> Floats:
-        ranking = LeastLoss() if self.needs_measurement else BestScore()
+        ranking = LeastLoss() if self.by_loss else BestScore()
         return ranking._ranks(indices, measurements, scores, delta)
 
 

@@ -32,6 +32,8 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**28
 # Written for readers of the file. A loaded certificate derives them again, and they must agree.
 _DERIVED = ("best_name", "best_index", "n_candidates")
+# The stored fields that `Evidence` has under another name.
+_ATTRIBUTES = {"winner": "position", "rows": "bits"}
 
 
 def dump(certificate: Certificate) -> str:
@@ -50,10 +52,10 @@ def dump(certificate: Certificate) -> str:
         "other_claims": [_write_claim(claim, blobs) for claim in certificate.other_claims],
     }
     document["evidence"] = {
-        name: getattr(evidence, name) for name in Evidence2.__struct_fields__
+        name: getattr(evidence, _ATTRIBUTES.get(name, name)) for name in Evidence2.__struct_fields__
     } | {
         "rule": evidence.rule.name,
-        "rows": blobs.pack(evidence.rows),
+        "rows": blobs.pack(evidence.bits),
         "targets": blobs.pack(evidence.targets),
         "design": asdict(evidence.design),
         "tests": evidence.tests and _write_tests(evidence.tests, blobs),
@@ -112,7 +114,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
     }
     content = structs.asdict(stored)
     content |= {
-        "evidence": Evidence(**parts),
+        "evidence": Evidence(**{_ATTRIBUTES.get(name, name): part for name, part in parts.items()}),
         "other_claims": tuple(_read_claim(claim, blobs) for claim in stored.other_claims),
         "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
         "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},

@@ -21,15 +21,14 @@ from ..losses import (
 from ._certificate import Certificate
 from ._certify import select, with_doubts
 from ._claims import Quantity
-from ._evidence import Setting
+from ._evidence import Situation
 from ._inputs import LossTable, Reading, candidate_names, read_counts, read_groups
-from ._issue import Caveats, Request, Selection, issue_described
+from ._issue import Caveats, Description, Request, Selection, issue_described
 from ._measuring import Predictions, measure_claims
 from ._methods import check_bound
 from ._rules import choose_rule
 from ._subgroups import read_subgroups
 
-_ERROR_RATE: dict[str, Any] = {"loss": "error rate", "is_rate": True, "score": "accuracy"}
 _TRANSPOSED = (
     "there are more candidates than rows. Is the matrix transposed? Each candidate must be a "
     "column."
@@ -75,11 +74,9 @@ def certify_counts(
     request = _request("counts", keys, prior, delta=delta, bound=bound, random_state=0)
     measurements = [ErrorCount(count, n_samples) for count in counts.tolist()]
     selection = select(request, keys, measurements)
-    about = _description(Reading(), grouped=False)
-    read_as = ("The counts were read as numbers of wrong answers, not of correct answers.",)
-    return issue_described(
-        request, "counts", selection, n_samples=n_samples, remarks=read_as, **about
-    )
+    read_as = "The counts were read as numbers of wrong answers, not of correct answers."
+    about = _description(Reading(), n_samples)
+    return issue_described(request, "counts", selection, about, Caveats(remarks=[read_as]))
 
 
 def certify(
@@ -157,34 +154,25 @@ def certify(
     request = replace(request, has_others=bool(columns) or baseline is not None)
 
     if loss_range is None:
-        rows, counts = table.zero_one()
-        fingerprint = hashlib.sha256(rows).hexdigest()
+        bits, counts = table.zero_one()
+        fingerprint = hashlib.sha256(bits).hexdigest()
     else:
         fingerprint = table.checked_digest()
     if kind == "rows":
         errors = [ErrorCount(count, table.n_samples) for count in counts.tolist()]
-        selection = select(request, table.keys, errors, rows)
+        selection = select(request, table.keys, errors, bits)
     else:
         selection = _least_mean(request, table, codes, limit, has_prior=prior is not None)
 
-    about = _description(reading, grouped=codes is not None)
+    n_samples = table.n_samples if codes is None else int(codes.max()) + 1
+    about = _description(reading, n_samples, grouped=codes is not None, fingerprint=fingerprint)
     caveats = Caveats(remarks=_how_it_was_read(table, selection.best_index))
     winner = _as_predictions(table.column(selection.best_index), reading, about, codes, limit)
     versus = None
     if baseline is not None:
         versus = candidate_names([baseline])[0], replace(winner, response=table.baseline_column())
-    certificate = issue_described(
-        request,
-        kind,
-        selection,
-        other_claims=measure_claims([winner], columns, versus, caveats),
-        n_samples=winner.n_samples,
-        grouped=codes is not None,
-        assumptions=tuple(caveats.assumptions),
-        remarks=tuple(caveats.remarks),
-        fingerprint=fingerprint,
-        **about,
-    )
+    claims = measure_claims([winner], columns, versus, caveats)
+    certificate = issue_described(request, kind, selection, about, caveats, claims)
     return with_doubts(certificate, _TRANSPOSED if len(table.keys) > table.n_samples else None)
 
 
@@ -192,7 +180,7 @@ def _request(kind: Kind, keys: Sequence[Any], prior: Any, **options: Any) -> Req
     """Check the request for a loss that the user has measured."""
     rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
     request = Request.checked(None, rule, **options)
-    check_bound(request.bound, Setting(kind, rule))
+    check_bound(request.bound, Situation(kind, rule))
     return request
 
 
@@ -209,18 +197,27 @@ def _least_mean(
     return replace(selection, measurements={**selection.measurements, **best})
 
 
-def _description(reading: Reading, *, grouped: bool) -> dict[str, Any]:
-    """Return the fields of a certificate that say what its risk and its score are."""
-    about = {"greater_is_better": reading.greater_is_better}
+def _description(
+    reading: Reading, n_samples: int, *, grouped: bool = False, fingerprint: str | None = None
+) -> Description:
+    """Say what the risk and the score of a table are."""
+    about = Description(
+        loss="error rate",
+        is_rate=reading.is_zero_one,
+        n_samples=n_samples,
+        grouped=grouped,
+        greater_is_better=reading.greater_is_better,
+        fingerprint=fingerprint,
+    )
     if reading.is_zero_one:
         # As in the selector, a mean over groups is not called the accuracy unless that was asked.
-        no_score = {"score": None} if grouped and not reading.greater_is_better else {}
-        return _ERROR_RATE | about | no_score
+        is_accuracy = reading.greater_is_better or not grouped
+        return replace(about, score="accuracy" if is_accuracy else None)
     ends = f"(from {reading.low:g} to {reading.high:g})"
     if not reading.greater_is_better:
-        return {"loss": f"mean loss {ends}", "is_rate": False, **about}
-    score = {"score": f"mean score {ends}", "score_offset": reading.high}
-    return {"loss": f"{reading.high:g} - mean score", "is_rate": False, **score, **about}
+        return replace(about, loss=f"mean loss {ends}")
+    loss = f"{reading.high:g} - mean score"
+    return replace(about, loss=loss, score=f"mean score {ends}", score_offset=reading.high)
 
 
 def _how_it_was_read(table: LossTable, winner: int) -> list[str]:
@@ -243,12 +240,12 @@ def _how_it_was_read(table: LossTable, winner: int) -> list[str]:
 
 
 def _as_predictions(
-    losses: Array, reading: Reading, about: dict[str, Any], groups: Array | None, limit: str
+    losses: Array, reading: Reading, about: Description, groups: Array | None, limit: str
 ) -> Predictions:
     """Stand a column of losses in for predictions whose loss is their own value."""
-    quantity = Quantity(about["loss"], None, about["is_rate"])
+    quantity = Quantity(about.loss, None, about.is_rate)
     if reading.greater_is_better:
-        quantity = Quantity(about["score"], reading.high, about["is_rate"])
+        quantity = Quantity(str(about.score), reading.high, about.is_rate)
     own_value = CustomLoss(lambda _, loss: loss, reading.loss_range, limit=limit)
     loss = ZeroOneLoss() if reading.is_zero_one and groups is None else own_value
     objective = Objective(loss, grouped=groups is not None)

@@ -40,7 +40,7 @@ class Criterion(ABC):
         return ("predict",)
 
     def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
-        """Fill in what is left to the training rows, and return any notes on that."""
+        """Fill in what is left to the training rows, and return any remarks on that."""
         return self, ()
 
     def _row_loss(self) -> "Loss | None":

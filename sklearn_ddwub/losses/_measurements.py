@@ -145,11 +145,11 @@ class Measurement(ABC):
 
 @dataclass(frozen=True)
 class ErrorCount(Measurement, tag="error-count", version=1):
-    """The errors under a 0/1 loss; `rows` says which rows were wrong, as packed bits."""
+    """The errors under a 0/1 loss; `bits` says which rows were wrong, as packed bits."""
 
     total: Count
     n_samples: Count
-    rows: bytes = field(default=b"", repr=False)
+    bits: bytes = field(default=b"", repr=False)
     errors: bytes = field(default=b"", repr=False)
 
     kinds: ClassVar[tuple[Kind, ...]] = ("rows", "counts")
@@ -196,10 +196,10 @@ class ErrorCount(Measurement, tag="error-count", version=1):
 
     def as_winner(self) -> Self:
         # A certificate keeps all the candidates' rows in one table.
-        return replace(self, rows=b"") if self.rows else self
+        return replace(self, bits=b"") if self.bits else self
 
     def as_rival(self) -> Self:
-        return replace(self, rows=b"", errors=b"") if self.rows or self.errors else self
+        return replace(self, bits=b"", errors=b"") if self.bits or self.errors else self
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         # A recall is measured on the positive rows alone.

@@ -32,7 +32,7 @@ class Objective:
         The name of the selecting score, if it does not measure the criterion.
     score : Score or None
         The selecting score, if exactly that is certified.
-    notes : tuple of str
+    remarks : tuple of str
         What the user should know of how the criterion was chosen.
     keeps_errors : bool
         Whether a measurement holds the uncapped errors too, for limits on their quantiles.
@@ -46,7 +46,7 @@ class Objective:
     grouped: bool = False
     other_score: str | None = None
     score: Score | None = None
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     keeps_errors: bool = False
     has_default_cap: bool = False
     offset: float = 1.0
@@ -126,9 +126,9 @@ class Objective:
         response = np.broadcast_to(row, (len(truth), *row.shape))
         return self.measure(truth, response, classes=classes, groups=groups).risk
 
-    def remarks(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
+    def remarks_on(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
         """Return what a reader should know of the selected model's measurement."""
-        return (*self.notes, *self.criterion._remarks(truth, measurement))
+        return (*self.remarks, *self.criterion._remarks(truth, measurement))
 
     def assumptions(self, truth: Array) -> tuple[str, ...]:
         """Return what the criterion adds to the usual assumptions."""
@@ -185,13 +185,13 @@ def choose_objective(
     # A cap, or a mean over groups, still selects like the score but bounds something else.
     is_exact = is_measured and not grouped and not criterion.is_capped
     is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss)
-    completed, notes = criterion._completed(known)
+    completed, remarks = criterion._completed(known)
     return Objective(
         completed,
         grouped,
         other_score,
         score if is_exact else None,
-        notes,
+        remarks,
         keeps_errors=criterion.compares_numbers
         or (is_numeric_loss and criterion.response_methods == ("predict",)),
         has_default_cap=getattr(criterion, "cap", 0) is None,

@@ -132,19 +132,19 @@ class ClassRatios(Measurement, tag="class-ratios", version=1):
 class PredictedPositives(ClassRatios, tag="predicted-positives", version=1):
     """One class's precision, Jaccard index or F1, with what its replay bound needs.
 
-    `rows` says which of `n_samples` rows were predicted to be of the class, and `targets` which
+    `bits` says which of `n_samples` rows were predicted to be of the class, and `targets` which
     are, as packed bits.
     """
 
     n_samples: Count = 0
-    rows: bytes = field(default=b"", repr=False)
+    bits: bytes = field(default=b"", repr=False)
     targets: bytes = field(default=b"", repr=False)
 
     kinds: ClassVar[tuple[Kind, ...]] = ("predictions",)
 
     def as_rival(self) -> Self:
         # A certificate keeps all the candidates' rows in one table.
-        return replace(self, rows=b"", targets=b"")
+        return replace(self, bits=b"", targets=b"")
 
     as_winner = as_rival
 
@@ -277,7 +277,7 @@ class ReplayedRatio(LabelRatio):
             *_misses_and_trials(self.ratio, true, said),
             empty_score=self.empty_score,
             n_samples=len(truth),
-            rows=np.packbits(said).tobytes(),
+            bits=np.packbits(said).tobytes(),
             targets=np.packbits(true).tobytes(),
         )
 

@@ -20,14 +20,14 @@ _ROUNDING = 1e-6
 
 
 def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]:
-    """Return the largest distance of a training target from their mean, and any note on it."""
+    """Return the largest distance of a training target from their mean, and any remark on it."""
     if np.ptp(targets, axis=0).any():
         return float(abs(targets - targets.mean(axis=0)).max()), ()
-    note = (
+    remark = (
         "The training targets are constant and suggest no cap, so it is 1. Choose your own "
         f"with loss={loss_name}(cap=...)."
     )
-    return 1.0, (note,)
+    return 1.0, (remark,)
 
 
 def lowered_cap(cap: float, largest_error: float) -> float:
@@ -76,8 +76,8 @@ class CappedError(_ResidualLoss, CappedLoss):
             return self, ()
         if known.y_train is None:
             raise ValueError(self._missing_cap)
-        cap, notes = default_cap(self._prepare(known.y_train), type(self).__name__)
-        return replace(self, cap=cap**self._power), notes
+        cap, remarks = default_cap(self._prepare(known.y_train), type(self).__name__)
+        return replace(self, cap=cap**self._power), remarks
 
     def _largest_error(self, truth: Array, response: Any) -> float:
         return float(self._distances(truth, response).max())

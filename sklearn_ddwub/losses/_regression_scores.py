@@ -193,7 +193,7 @@ class CappedR2(_RegressionScore):
         return self._score_name
 
     def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
-        cap, constant, notes = self.cap, self.constant, tuple[str, ...]()
+        cap, constant, remarks = self.cap, self.constant, tuple[str, ...]()
         if cap is None or constant is None:
             if known.y_train is None:
                 raise ValueError(
@@ -204,9 +204,9 @@ class CappedR2(_RegressionScore):
             targets = self._prepare(known.y_train)
             constant = float(targets.mean()) if constant is None else constant
             if cap is None:
-                cap, notes = default_cap(targets, "CappedR2")
+                cap, remarks = default_cap(targets, "CappedR2")
         constant_cap = self.constant_cap or cap
-        return replace(self, cap=cap, constant=constant, constant_cap=constant_cap), notes
+        return replace(self, cap=cap, constant=constant, constant_cap=constant_cap), remarks
 
     def _is_like(self, other: Criterion) -> bool:
         return type(self) is type(other)

@@ -207,7 +207,7 @@ def test_the_cap_comes_from_the_training_targets_or_the_user():
 
     assert choose([1, 1, 7]).criterion.cap == 16
     assert choose([[1, 1000], [4, 1010]]).criterion.cap == 25
-    assert "constant" in choose([2, 2]).notes[0]
+    assert "constant" in choose([2, 2]).remarks[0]
     with pytest.raises(ValueError, match=r"no training rows.*SquaredError\(cap=...\)"):
         choose(None)
 
@@ -241,7 +241,7 @@ def test_a_third_class_withholds_a_binary_score(scorer):
     y[0] = 99
     assert target.certified_score(y) is None
     assert target.metric(y).endswith("for the expected classes only")
-    assert "such as 99" in target.remarks(y, measure(target, "binary", y))[-1]
+    assert "such as 99" in target.remarks_on(y, measure(target, "binary", y))[-1]
 
 
 def test_a_class_absent_from_the_held_out_rows_counts_as_missed_in_the_limit():
@@ -249,4 +249,4 @@ def test_a_class_absent_from_the_held_out_rows_counts_as_missed_in_the_limit():
     perfect = target.measure(y, y, classes=None)
     assert perfect.risk == 0
     assert perfect.upper_limit(0.05) > 1 / 4
-    assert "class 2" in target.remarks(y, perfect)[0]
+    assert "class 2" in target.remarks_on(y, perfect)[0]

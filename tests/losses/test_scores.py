@@ -227,14 +227,14 @@ def test_the_stored_targets_are_shuffled_and_kept_only_for_a_replay():
     found = certify_predictions(y, predictions, scoring="f1")
     targets, table = found.evidence.predictions()
     assert 0.3 < (targets != y).mean() < 0.7
-    assert metrics.f1_score(targets, table[:, found.evidence.winner]) == pytest.approx(
+    assert metrics.f1_score(targets, table[:, found.evidence.position]) == pytest.approx(
         1 - found.empirical_risk
     )
     with pytest.raises(ValueError, match="do not agree with the stored predictions"):
         replace(found, evidence=replace(found.evidence, targets=bytes(25))).verify()
     for arguments, options in [((predictions[0],), {}), ((predictions,), {"prior": [1] * 4})]:
         evidence = certify_predictions(y, *arguments, scoring="f1", **options).evidence
-        assert evidence.targets == evidence.rows == b""
+        assert evidence.targets == evidence.bits == b""
 
 
 # Classes
