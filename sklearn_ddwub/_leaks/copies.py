@@ -110,8 +110,8 @@ class Repeats:
             or _too_particular(X, rows, counts, records, not_blank, self.id_columns)
         )
 
-    def number_rows(self, X: Table, y: Table) -> Indices:
-        """Give every row of the table the number of the row that it is a copy of."""
+    def number_rows(self, X: Table, y: Table) -> tuple[Indices, bool]:
+        """Give each row the number of the row that it copies, and say if that is estimated."""
         if len(self.rows) < len(X):
             features = _features(X, None, self.id_columns)
             hashes = with_targets(features, y.row_hashes())
@@ -123,7 +123,7 @@ class Repeats:
         factor = np.gcd.reduce(counts)
         for undone in (self._by_label(), _divide(ids, counts // factor) if factor > 1 else None):
             if undone is not None and not self._only(_examples(undone)).are_copies(X, y):
-                return undone
+                return undone, False
         records, blank = pd.factorize(self.features[example])[0], self._is_blank(X)[example]
         if _are_replicates(counts, records, np.ones(len(counts), bool)):
             ids = records[ids]
@@ -132,7 +132,8 @@ class Repeats:
         else:
             natural = blank | (np.bincount(records) > 1)[records]
             classes = pd.factorize(y.row_hashes(example))[0] if natural.any() else records
-        return _divide(ids, _count_originals(counts, natural, classes))
+        n_originals = _count_originals(counts, natural, classes)
+        return _divide(ids, n_originals), bool(n_originals.max() > 1)
 
     def _only(self, rows: Indices) -> "Repeats":
         return Repeats(self.rows[rows], self.features[rows], self.hashes[rows], self.id_columns)

@@ -60,6 +60,7 @@ class _RowCheck:
         self._parts: list[tuple[Rows, Table, Table]] = []
         self._repeats: Repeats | None = None
         self._distinct: Indices | None = None
+        self._is_estimated = False
         if data.rows.y is None:
             return
         with self._reading():
@@ -91,10 +92,8 @@ class _RowCheck:
         suspects = None if given is None else self._marked(self._held_out(given))
         with self._reading():
             if self._repeats.are_copies(self._X, self._y, suspects, resampled=resampled):
-                distinct, groups = (
-                    self._repeats.number_rows(self._X, self._y),
-                    self._data.rows.groups,
-                )
+                distinct, self._is_estimated = self._repeats.number_rows(self._X, self._y)
+                groups = self._data.rows.groups
                 if groups is None or _cross_groups(distinct, groups):
                     return distinct
         return None
@@ -148,6 +147,10 @@ class _RowCheck:
                 or copies[self._distinct[self._held_out(split)]].max() > 1
             ):
                 self._findings.scope.append("per distinct row")
+                if self._is_estimated:
+                    self._findings.approximate.append(
+                        "it had to be estimated which repeated rows are copies"
+                    )
                 self._findings.remarks.append(
                     f"The {len(self._X):,} rows are copies of {len(copies):,} distinct ones. "
                     "Copies were kept on one side of the split, and each held-out row counts once."

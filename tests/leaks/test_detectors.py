@@ -34,7 +34,7 @@ def hashes(data):
 def copies(X, y):
     X, y = Table(X), Table(y)
     repeats = Repeats.find(X, y)
-    return repeats.number_rows(X, y) if repeats and repeats.are_copies(X, y) else None
+    return repeats.number_rows(X, y)[0] if repeats and repeats.are_copies(X, y) else None
 
 
 def interpolated(X, y):

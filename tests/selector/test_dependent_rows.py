@@ -372,6 +372,7 @@ def test_natural_repeats_keep_their_weight_beside_copies(copying):
     held_out = origin[search.holdout_indices_]
     blank = ~X[held_out].any(axis=1)
     assert scope(search) == [DISTINCT]
+    assert bool(search.certificate_.approximate) == (copying != "all")
     assert blank.mean() == pytest.approx(0.4, abs=0.07)
     assert y[held_out[blank]].mean() == pytest.approx(0.5, abs=0.12)
     assert not set(held_out[~blank]) & set(origin[search.train_indices_])
