@@ -32,8 +32,9 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**28
 # Written for readers of the file. A loaded certificate derives them again, and they must agree.
 _DERIVED = ("best_name", "best_index", "n_candidates")
-# The stored fields that `Evidence` has under another name.
+# The stored fields that the evidence and the measurements have under another name.
 _ATTRIBUTES = {"winner": "position", "rows": "bits"}
+_STORED_NAMES = {attribute: name for name, attribute in _ATTRIBUTES.items()}
 
 
 def dump(certificate: Certificate) -> str:
@@ -114,7 +115,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
     }
     content = structs.asdict(stored)
     content |= {
-        "evidence": Evidence(**{_ATTRIBUTES.get(name, name): part for name, part in parts.items()}),
+        "evidence": Evidence(**_renamed(parts, _ATTRIBUTES)),
         "other_claims": tuple(_read_claim(claim, blobs) for claim in stored.other_claims),
         "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
         "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},
@@ -167,18 +168,23 @@ def _read_claim(stored: Claim2, blobs: _Blobs) -> Claim:
 def _write_measurement(measurement: Measurement, blobs: _Blobs) -> dict[str, Any]:
     tag, version = measurement.stored_as
     packed = {name: blobs.pack(getattr(measurement, name)) for name in _bytes_of(type(measurement))}
-    return {"type": tag, "version": version, **vars(measurement), **packed}
+    return {"type": tag, "version": version, **_renamed(vars(measurement) | packed, _STORED_NAMES)}
 
 
 def _read_measurement(stored: dict[str, Any], blobs: _Blobs) -> Measurement:
     key: Any = (stored.get("type"), stored.get("version"))
     if not (cls := Measurement.types.get(key)):
         raise ValueError(f"{key!r:.60} is not a known measurement; a newer release may have it")
+    stored = _renamed(stored, _ATTRIBUTES)
     unpacked = {name: blobs.unpack(stored.get(name, "")) for name in _bytes_of(cls)}
     measurement = convert(stored | unpacked, cls)
     if not measurement.is_consistent():
         raise ValueError(f"the stored losses contradict themselves in {measurement!r:.200}")
     return measurement
+
+
+def _renamed(parts: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {names.get(name, name): part for name, part in parts.items()}
 
 
 @cache
