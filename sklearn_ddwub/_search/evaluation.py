@@ -51,6 +51,8 @@ class Evaluator:
     contenders : callable, optional
         With ``keep="all"``, makes a function that is given each result in turn, and returns the
         candidates so far whose models may still be asked for.
+    exact : bool
+        Whether each model must be the one that a separate fit gives, or only an equivalent one.
     caches : dict
         Where to find and save the results on each split, by ``Split.fold``.
     """
@@ -66,6 +68,7 @@ class Evaluator:
     rank: Callable[[Result], float] | None = None
     keep: Literal["none", "best", "all"] = "none"
     contenders: Callable[[], Callable[[Result], Collection[int]]] | None = None
+    exact: bool = True
     caches: dict[int | None, Cache] = field(default_factory=dict)
 
     def rank_of(self, result: Result) -> Rank:
@@ -98,7 +101,7 @@ class Evaluator:
                     yield stored
                 else:
                     to_fit.append(candidate)
-            for candidate, fitted in fit_candidates(to_fit, sides):
+            for candidate, fitted in fit_candidates(to_fit, sides, exact=self.exact):
                 result = Result(candidate.index, split.fold, stale=candidate.index in stale)
                 before_scoring()
                 if isinstance(fitted, Fitted):

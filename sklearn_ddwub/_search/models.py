@@ -19,15 +19,20 @@ from .data import Rows, TrainTest, copy_rows
 class Fitted:
     """A fitted candidate, whose predictions are computed once however often they are asked for.
 
-    ``predictor`` answers for the candidate on the features in ``sides``, which earlier pipeline
-    steps may have transformed. ``get_model`` makes the estimator that a user would get, and is only
-    called when someone needs it. ``fallback`` is the error of a shared fit that this one replaced.
+    ``predictor`` has the candidate's classes, methods and tags. ``get_model`` makes the estimator
+    that a user would get, and is only called when someone needs it. ``fallback`` is the error of
+    shared work that had to be replaced.
+
+    After a shared fit, the predictor serves other candidates too. Responses then come from
+    ``shortcut``, and where that gives None or fails, from the model that ``get_predictor`` makes.
+    Both take the features in ``sides``, which earlier pipeline steps may have transformed.
     """
 
     predictor: Any
     sides: TrainTest
     fit_time: float
     get_model: Callable[[], Any]
+    get_predictor: Callable[[], Any]
     shortcut: Callable[[str], Any] | None = None
     fallback: str | None = None
     responses: dict[str, Any] = field(default_factory=dict)
@@ -35,17 +40,19 @@ class Fitted:
     @classmethod
     def of(cls, model: Any, sides: TrainTest, fit_time: float) -> "Fitted":
         """Wrap a model that needs no further work."""
-        return cls(model, sides, fit_time, lambda: model)
+        return cls(model, sides, fit_time, lambda: model, lambda: model)
 
     def respond(self, method: str) -> Any:
         """Call a method such as ``predict`` on the test rows."""
-        if method not in self.responses and self.shortcut:
+        if method not in self.responses:
+            response = None
             try:
-                self.responses[method] = self.shortcut(method)
+                response = self.shortcut(method) if self.shortcut else None
             except Exception as error:
                 self.shortcut, self.fallback = None, describe(error)
-        if method not in self.responses:
-            self.responses[method] = getattr(self.predictor, method)(copy_rows(self.sides.test.X))
+            if response is None:
+                response = getattr(self.get_predictor(), method)(copy_rows(self.sides.test.X))
+            self.responses[method] = response
         return self.responses[method]
 
     def tested_on(self, rows: Rows) -> "Fitted":

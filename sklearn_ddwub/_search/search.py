@@ -5,6 +5,7 @@ import sys
 from collections.abc import Collection, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cache, partial
 from math import inf
 from pathlib import Path
 from time import monotonic
@@ -36,9 +37,9 @@ class Search:
         self, candidates: list[Candidate], workers: Workers, *, memory: Path | None, scratch: Path
     ) -> None:
         data = workers.data
-        self.candidates = plan_sharing(candidates, data.rows)
-        self.workers = workers
-        self.memory = Memory(memory, data, self.candidates) if memory else None
+        self._planned = cache(partial(plan_sharing, candidates, data.rows))
+        self.candidates, self.workers = self._planned(exact=True), workers
+        self.memory = Memory(memory, data, candidates) if memory else None
         self.best_rank: Rank = LAST
         # Of the candidates evaluated so far, those that may yet win.
         self.contending: Collection[int] = ()
@@ -49,7 +50,8 @@ class Search:
         self, indices: Sequence[int], splits: list[Split], evaluator: Evaluator
     ) -> Generator[Result, None, None]:
         """Yield the result of each of these candidates on each split, without its model."""
-        tasks = [Task(split, [self.candidates[index] for index in indices]) for split in splits]
+        planned = self._planned(exact=evaluator.exact)
+        tasks = [Task(split, [planned[index] for index in indices]) for split in splits]
         self.best_rank, self._best, self.contending = LAST, None, ()
         if self.memory:
             # Which models are kept, and in what order they rank, changes no result.

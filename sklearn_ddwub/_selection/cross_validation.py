@@ -45,6 +45,7 @@ class _FoldLosses(NamedTuple):
 def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Results]:
     """Give the results on each fold. Under ``race``, later folds have fewer candidates."""
     objective, settings, splits = plan.request.objective, plan.settings, plan.splits.folds
+    evaluator = replace(evaluator, exact=not settings.race)
     if row_mean := objective and objective.as_row_mean():
         evaluator = replace(
             evaluator,

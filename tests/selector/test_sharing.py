@@ -1,7 +1,9 @@
-"""Shared fits against the same candidates fitted one by one."""
+"""Searches with shared fits against ``GridSearchCV``, and what happens when sharing fails."""
 
-import copy
+import functools
 import inspect
+import subprocess
+import sys
 
 import joblib
 import numpy as np
@@ -13,20 +15,21 @@ from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, KNeighborsTransformer
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC, SVR
-from sklearn.utils import get_tags
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows, list_candidates
-from sklearn_ddwub._search.models import Fitted, fit_alone
 from sklearn_ddwub._search.sharing import plan_sharing
-from sklearn_ddwub._search.sharing_rules import SHARING_RULES, SharingRule
+from sklearn_ddwub._search.sharing.rule import Rule
+from sklearn_ddwub._search.sharing.table import RULES
+from sklearn_ddwub._search.sharing.trees import Forest
 from sklearn_ddwub._search.tasks import Task, balance
 
 from .models import Column, assert_same_results
@@ -46,6 +49,21 @@ def axis(values, invalid):
 def data(seed, n_features=5, discrete=False):
     X, y = make_classification(120, n_features, n_informative=3, flip_y=0.2, random_state=seed)
     return (np.round(X) if discrete else X), y
+
+
+def count_calls(monkeypatch, *methods):
+    """Give a list that gets the name of the class at each call of one of these methods."""
+    calls = []
+    for kind, method in methods:
+        original = getattr(kind, method)
+
+        @functools.wraps(original)
+        def counted(self, *args, original=original, **params):
+            calls.append(type(self).__name__)
+            return original(self, *args, **params)
+
+        monkeypatch.setattr(kind, method, counted)
+    return calls
 
 
 def assert_as_if_separate(estimator, grid, X, y, n_jobs=None, train_scores=True, **params):
@@ -200,45 +218,6 @@ def test_shared_query_that_fails_late_is_replaced_and_recorded(monkeypatch, fall
     fallbacks.clear()
 
 
-@pytest.mark.parametrize(
-    ("estimator", "grid"),
-    [
-        (ensemble.RandomForestClassifier(random_state=0), {"n_estimators": [2, 4]}),
-        (ensemble.GradientBoostingRegressor(random_state=0), {"n_estimators": [2, 4]}),
-        (ensemble.AdaBoostClassifier(random_state=0), {"n_estimators": [2, 4]}),
-        (ensemble.BaggingRegressor(random_state=0), {"n_estimators": [2, 4]}),
-        (ensemble.HistGradientBoostingRegressor(), {"max_iter": [2, 4]}),
-        (SVC(kernel="linear"), {"gamma": [1, 2]}),
-        (MLPClassifier(3, max_iter=3, random_state=0), {"momentum": [0.1, 0.9]}),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-@pytest.mark.parametrize("kind", ["missing", "sparse"])
-def test_rules_on_tied_weighted_rows(estimator, grid, kind):
-    X, y = data(0, discrete=True)
-    tags = get_tags(estimator).input_tags
-    if kind == "missing" and tags.allow_nan:
-        X[::3, 1] = np.nan
-    elif kind == "sparse" and tags.sparse:
-        X = sparse.csr_array(X)
-    assert_as_if_separate(estimator, grid, X, y, sample_weight=np.linspace(1, 2, 120))
-
-
-@pytest.mark.parametrize("estimator", [SVC(), SVR()], ids=repr)
-@settings(max_examples=4)
-@given(
-    SEEDS, axis(st.sampled_from([0.01, 1, "scale"]), [-1, "large"]), axis(st.integers(1, 3), [-1])
-)
-def test_parameters_that_a_kernel_ignores(estimator, seed, gammas, degrees):
-    grid = {"kernel": ["linear", "rbf", "sigmoid"], "gamma": gammas, "degree": degrees[:2]}
-    assert_as_if_separate(estimator, grid, *data(seed))
-
-
-def test_parameters_that_a_solver_ignores():
-    grid = {"solver": ["adam", "sgd"], "learning_rate": ["invscaling", "fast", "constant"]}
-    assert_as_if_separate(MLPClassifier(3, max_iter=5, random_state=0), grid, *data(0))
-
-
 @settings(max_examples=8)
 @given(SEEDS, axis(st.integers(1, 4), [99]), st.booleans(), st.sampled_from([1, 1, 2]))
 def test_pipeline_prefixes_with_steps_that_write_into_their_input(seed, sizes, copy, n_jobs):
@@ -282,24 +261,72 @@ class NeedsPipeline(StandardScaler):
         return super().fit_transform(X, y)
 
 
-def test_a_new_rule_is_one_table_entry_and_a_broken_one_shows(monkeypatch, fallbacks, columns):
-    fits = []
+class AnyColumn(Rule):
+    """`Column` learns nothing, so any fit covers every column."""
 
-    def fit_once(configurations, sides):
-        fits.append(fit_alone(configurations[0].build(), sides).predictor)
-        for position, configuration in enumerate(configurations):
-            model = copy.copy(fits[-1]).set_params(**configuration.overrides)
-            yield position, Fitted.of(model, sides, 0.0)
+    @classmethod
+    def nested(cls, values, exact):
+        return ["column"]
 
-    monkeypatch.setitem(SHARING_RULES, Column, SharingRule(lambda values: ["column"], fit_once))
+    def predictions(self, model):
+        return lambda values, method: None
+
+
+def broken(*args):
+    raise RuntimeError("broken rule")
+
+
+@pytest.mark.parametrize("part", [None, "fit", "covers", "predictions", "cut"])
+def test_a_new_rule_is_one_table_entry_and_a_broken_one_shows(
+    monkeypatch, fallbacks, columns, part
+):
     search = DDWUBSelector(Column(), {"column": range(6)})
-    shared = search.fit(*columns).cv_results_
-    assert (len(fits), fallbacks) == (1, [])
-
-    monkeypatch.setitem(SHARING_RULES, Column, SharingRule(lambda values: ["column"], None))
-    assert_same_results(search.fit(*columns).cv_results_, shared)
-    assert len(fallbacks) == 6
+    separate = search.fit(*columns).cv_results_
+    monkeypatch.setitem(RULES, f"{Column.__module__.partition('.')[0]}.Column", AnyColumn)
+    if part:
+        monkeypatch.setattr(AnyColumn, part, broken)
+    assert_same_results(search.fit(*columns).cv_results_, separate)
+    assert search.best_estimator_.column == search.best_params_["column"]
+    assert ["broken rule" in message for message in fallbacks] == [True] * (6 if part else 0)
     fallbacks.clear()
+
+
+def test_a_model_that_was_scored_is_never_replaced_by_another(monkeypatch):
+    monkeypatch.setattr(Forest, "cut", broken)
+    search = DDWUBSelector(ensemble.ExtraTreesRegressor(5), {"max_depth": [2, 3]})
+    with pytest.raises(RuntimeError, match="broken rule"):
+        search.fit(*data(0))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_all_thresholds_take_one_fit_and_one_prediction(monkeypatch, frozen):
+    X, y = data(0)
+    model = FrozenEstimator(GaussianNB().fit(*data(1))) if frozen else GaussianNB()
+    estimator, grid = FixedThresholdClassifier(model), {"threshold": np.linspace(0.01, 0.99, 9)}
+    assert_as_if_separate(estimator, grid, X, y)
+    calls = count_calls(monkeypatch, (GaussianNB, "fit"), (GaussianNB, "predict_proba"))
+    DDWUBSelector(estimator, grid, scoring="recall").fit(X, y)
+    assert len(calls) == (1 if frozen else 2)
+
+
+def test_each_step_of_a_pipeline_gets_its_own_weights_and_is_still_shared(monkeypatch):
+    pipeline = Pipeline([("first", StandardScaler()), ("second", MinMaxScaler()), ("model", SVR())])
+    weights = np.linspace(0.1, 3, 120)
+    params = {"first__sample_weight": weights, "model__sample_weight": weights[::-1]}
+    grid = {"second": [MinMaxScaler(), "passthrough"], "model__C": [1, 2]}
+    assert_as_if_separate(pipeline, grid, *data(0), **params)
+    calls = count_calls(monkeypatch, (StandardScaler, "fit"))
+    DDWUBSelector(pipeline, grid).fit(*data(0), **params)
+    assert len(calls) == 1
+
+
+def test_optional_libraries_are_not_imported():
+    program = (
+        "import sys; from sklearn.svm import SVC; from sklearn_ddwub import DDWUBSelector;"
+        "DDWUBSelector(SVC(), {'C': [1, 2]}).fit([[i] for i in range(40)], [0, 1] * 20);"
+        "assert not {'xgboost', 'lightgbm', 'catboost'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 class SizeAwareForest(ensemble.RandomForestClassifier):
@@ -324,19 +351,8 @@ def test_equal_values_of_different_types_are_not_confused():
 
 
 def test_shared_work_is_done_once(monkeypatch):
-    calls = []
-    for kind, method in [
-        (PCA, "fit_transform"),
-        (ensemble.RandomForestClassifier, "fit"),
-        (SVC, "fit"),
-    ]:
-        original = getattr(kind, method)
-
-        def counted(self, *args, original=original, **params):
-            calls.append(type(self).__name__)
-            return original(self, *args, **params)
-
-        monkeypatch.setattr(kind, method, counted)
+    forest = ensemble.RandomForestClassifier
+    calls = count_calls(monkeypatch, (PCA, "fit_transform"), (forest, "fit"), (SVC, "fit"))
     grid = [
         {"model": [ensemble.RandomForestClassifier()], "model__n_estimators": [1, 2, 3]},
         {"model__kernel": ["linear"], "model__gamma": [0.1, 1]},

@@ -1,0 +1,8 @@
+"""Let candidates share fits and predictions.
+
+`keys` says before any fit which candidates belong together, and `planner` fits them. What is known
+of each estimator is declared in a `Rule`, which `table` finds.
+"""
+
+from .keys import group_by_key, plan_sharing, unshared
+from .planner import fit_after_steps, fit_candidates

@@ -1,0 +1,77 @@
+"""Which rule applies to which estimator.
+
+Classes go by their package and name. So no optional library is imported, and a subclass, which may
+behave in any way, has no rule.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from . import boosters, ensembles, iterative, neighbors, ridge, steps, svm, thresholds, trees
+from .rule import Rule, StepRule
+
+RULES: dict[str, type[Rule]] = {
+    "catboost.CatBoostClassifier": boosters.CatBoost,
+    "catboost.CatBoostRegressor": boosters.CatBoost,
+    "lightgbm.LGBMClassifier": boosters.LightGBM,
+    "lightgbm.LGBMRegressor": boosters.LightGBM,
+    "sklearn.AdaBoostClassifier": ensembles.AdaBoostVotes,
+    "sklearn.AdaBoostRegressor": ensembles.Ensemble,
+    "sklearn.BaggingClassifier": ensembles.Bagging,
+    "sklearn.BaggingRegressor": ensembles.Bagging,
+    "sklearn.DecisionTreeClassifier": trees.Tree,
+    "sklearn.DecisionTreeRegressor": trees.Tree,
+    "sklearn.ElasticNet": iterative.Iterative,
+    "sklearn.ExtraTreeClassifier": trees.Tree,
+    "sklearn.ExtraTreeRegressor": trees.Tree,
+    "sklearn.ExtraTreesClassifier": trees.Forest,
+    "sklearn.ExtraTreesRegressor": trees.Forest,
+    "sklearn.FixedThresholdClassifier": thresholds.Thresholds,
+    "sklearn.GradientBoostingClassifier": ensembles.GradientBoosting,
+    "sklearn.GradientBoostingRegressor": ensembles.GradientBoosting,
+    "sklearn.HistGradientBoostingClassifier": ensembles.HistogramBoosting,
+    "sklearn.HistGradientBoostingRegressor": ensembles.HistogramBoosting,
+    "sklearn.KNeighborsClassifier": neighbors.Neighbors,
+    "sklearn.KNeighborsRegressor": neighbors.Neighbors,
+    "sklearn.Lasso": iterative.Iterative,
+    "sklearn.LinearSVC": iterative.Iterative,
+    "sklearn.LinearSVR": iterative.Iterative,
+    "sklearn.LogisticRegression": iterative.Logistic,
+    "sklearn.MLPClassifier": iterative.Perceptrons,
+    "sklearn.MLPRegressor": iterative.Perceptrons,
+    "sklearn.NuSVC": svm.SupportVectors,
+    "sklearn.NuSVR": svm.SupportVectors,
+    "sklearn.RandomForestClassifier": trees.Forest,
+    "sklearn.RandomForestRegressor": trees.Forest,
+    "sklearn.Ridge": ridge.RidgePath,
+    "sklearn.SGDClassifier": iterative.Iterative,
+    "sklearn.SGDRegressor": iterative.Iterative,
+    "sklearn.SVC": svm.SupportVectors,
+    "sklearn.SVR": svm.SupportVectors,
+    "xgboost.XGBClassifier": boosters.XGBoost,
+    "xgboost.XGBRegressor": boosters.XGBoost,
+}
+
+STEP_RULES: dict[str, type[StepRule]] = {
+    "sklearn.CountVectorizer": steps.Terms,
+    "sklearn.SelectKBest": steps.ScoredFeatures,
+    "sklearn.SelectPercentile": steps.ScoredFeatures,
+    "sklearn.TfidfVectorizer": steps.Terms,
+}
+
+
+def rule_for(estimator: Any, fit_params: Collection[str]) -> type[Rule] | None:
+    """Find the rule for a final estimator that is fitted with these parameters."""
+    rule = RULES.get(_name(estimator))
+    holds = rule and (rule.takes_any_fit_params or set(fit_params) <= {"sample_weight"})
+    return rule if holds else None
+
+
+def step_rule_for(step: Any) -> type[StepRule] | None:
+    """Find the rule for a leading step of a pipeline."""
+    return STEP_RULES.get(_name(step))
+
+
+def _name(estimator: Any) -> str:
+    kind = type(estimator)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
