@@ -312,7 +312,7 @@ def test_all_thresholds_take_one_fit_and_one_prediction(monkeypatch, frozen):
 def test_each_step_of_a_pipeline_gets_its_own_weights_and_is_still_shared(monkeypatch):
     pipeline = Pipeline([("first", StandardScaler()), ("second", MinMaxScaler()), ("model", SVR())])
     weights = np.linspace(0.1, 3, 120)
-    params = {"first__sample_weight": weights, "model__sample_weight": weights[::-1]}
+    params = {"first__sample_weight": weights, "model__sample_weight": 1 / weights}
     grid = {"second": [MinMaxScaler(), "passthrough"], "model__C": [1, 2]}
     assert_as_if_separate(pipeline, grid, *data(0), **params)
     calls = count_calls(monkeypatch, (StandardScaler, "fit"))
