@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_regression
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -37,6 +38,14 @@ def thresholds(require, model=None, **options):
 
 def required_claims(certificate):
     return [claim for claim in certificate.other_claims if claim.required is not None]
+
+
+class Counted(LogisticRegression):
+    n_fits = 0
+
+    def fit(self, X, y):
+        Counted.n_fits += 1
+        return super().fit(X, y)
 
 
 class Unseeded(Column):
@@ -82,6 +91,13 @@ def test_the_winner_is_the_best_that_passed_and_the_claim_is_the_required_value(
 
 
 @SPLITS
+def test_thresholds_cost_no_fits(cv):
+    Counted.n_fits = 0
+    thresholds({"precision": 0.8}, Counted(), cv=cv).fit(X, y)
+    assert Counted.n_fits == 1 + (cv or 0)
+
+
+@SPLITS
 def test_several_requirements_hold_together(cv):
     require = {"sensitivity": 0.7, "specificity": 0.85}
     search = thresholds(require, cv=cv, scoring="precision").fit(X, y)
@@ -102,6 +118,20 @@ def test_the_kept_model_is_the_very_one_that_was_measured(cv, n_jobs):
     assert 1 - search.empirical_risk_ == pytest.approx(recall_score(truth, predicted))
     (claim,) = required_claims(search.certificate_)
     assert claim.observed == pytest.approx(precision_score(truth, predicted))
+
+
+class Forest(ExtraTreesClassifier):
+    """Not scikit-learn's own class, so that even a short search goes to the workers."""
+
+
+@SPLITS
+def test_the_kept_threshold_is_of_the_very_fit_that_a_worker_measured(cv):
+    forest = Forest(10, min_samples_leaf=3)
+    search = thresholds({"specificity": 0.8}, forest, cv=cv, n_jobs=2).fit(X, y)
+    truth, predicted = y[search.holdout_indices_], search.predict(X[search.holdout_indices_])
+    assert 1 - search.empirical_risk_ == pytest.approx(recall_score(truth, predicted))
+    (claim,) = required_claims(search.certificate_)
+    assert claim.observed == pytest.approx(recall_score(truth, predicted, pos_label=0))
 
 
 @SPLITS
