@@ -32,7 +32,7 @@ SPLITS = pytest.mark.parametrize("cv", [None, 3])
 
 
 def thresholds(require, model=None, **options):
-    model = FixedThresholdClassifier(model or LogisticRegression())
+    model = FixedThresholdClassifier(LogisticRegression() if model is None else model)
     return DDWUBSelector(model, THRESHOLDS, **{"scoring": "recall", "require": require} | options)
 
 
