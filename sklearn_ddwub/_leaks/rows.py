@@ -234,7 +234,7 @@ def _check_splits(findings: Findings, splits: Splits, groups: Indices | None) ->
     if (given := splits.users_split) is None:
         return
     findings.assumptions.append(
-        "The held-out rows were chosen by the user, and are taken to be an i.i.d. sample."
+        "The held-out rows were chosen by the user, and are taken to be a random sample."
     )
     train, test = given.train, given.test
     if test is None:

@@ -12,6 +12,7 @@ from .candidates import (
 from .data import Data, Indices, Rows, Split, TrainTest, count_rows, take_columns, take_rows
 from .evaluation import Evaluator, Measure
 from .models import Fitted, describe, fit_on
+from .names import brief_name
 from .parallel import Workers, check_can_time_out
 from .results import (
     CERTIFIED_LOSS,

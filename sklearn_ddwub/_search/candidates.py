@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from .names import name_all
+
 MAX_CANDIDATES = 1_000_000
 DEFAULT_N_ITER = 10
 
@@ -158,11 +160,16 @@ def list_candidates(
             f"The search has {sum(sizes):,} candidates; the limit is {MAX_CANDIDATES:,}. "
             "Shrink the grid, or draw from it with a smaller `n_iter`."
         )
-    entries = (
-        (family, params) for family, grid in zip(families, grids, strict=True) for params in grid
-    )
-    single = is_single(estimator)
-    return [_candidate(index, *entry, single=single) for index, entry in enumerate(entries)]
+    entries = [
+        (family.name, family.estimator, params)
+        for family, grid in zip(families, grids, strict=True)
+        for params in grid
+    ]
+    single, names = is_single(estimator), name_all(entries)
+    return [
+        _candidate(index, template, params, names[index], single=single)
+        for index, (_, template, params) in enumerate(entries)
+    ]
 
 
 def _settings_in(grid: Any, n_iter: int | None, random_state: Any) -> Any:
@@ -178,24 +185,15 @@ def _settings_in(grid: Any, n_iter: int | None, random_state: Any) -> Any:
     return ParameterGrid(grid)
 
 
-def _candidate(index: int, family: Family, params: dict[str, Any], *, single: bool) -> Candidate:
-    configuration = Configuration(family.estimator, params)
-    if params:
-        settings = ", ".join(f"{key}={_describe(value)}" for key, value in params.items())
-        name = f"{family.name or type(family.estimator).__name__}({settings})"
-    else:
-        name = family.name or _describe(family.estimator)
+def _candidate(
+    index: int, template: Any, params: dict[str, Any], name: str, *, single: bool
+) -> Candidate:
+    configuration = Configuration(template, params)
     if not single:
         # A meta-estimator's own `estimator` parameter must not hide which family this is.
         own = {("estimator__estimator" if k == "estimator" else k): v for k, v in params.items()}
-        params = {"estimator": family.estimator, **own}
+        params = {"estimator": template, **own}
     return Candidate(index, configuration, params, name)
-
-
-def _describe(value: Any) -> str:
-    if isinstance(value, FrozenEstimator):
-        value = value.estimator
-    return repr(value) if isinstance(value, str) else " ".join(str(value).split())
 
 
 def one_of_each_structure(candidates: list[Candidate]) -> list[Any]:

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._search import Data, Fitted, Rows, Split, Splits, TrainTest, describe, fit_on
+from .._search import Data, Fitted, Rows, Split, Splits, TrainTest, brief_name, describe, fit_on
 from ..certificate import (
     Caveats,
     Claim,
@@ -171,10 +170,5 @@ def _sides(model: Any, data: Data, split: Split) -> TrainTest:
 
 
 def _name_of(baseline: Any) -> str:
-    model = baseline.estimator if isinstance(baseline, FrozenEstimator) else baseline
-    name = " ".join(repr(model).split())
-    if len(name) <= _LONGEST_NAME:
-        return name
-    return (
-        f"{_name_of(model[-1])} pipeline" if isinstance(model, Pipeline) else type(model).__name__
-    )
+    name = brief_name(baseline)
+    return name if len(name) <= _LONGEST_NAME else name.rpartition(" + ")[2].partition("(")[0]

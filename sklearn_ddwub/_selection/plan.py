@@ -172,7 +172,7 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
     check_frozen_parts(findings, estimators)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
-        findings.remarks.append("The fits were weighted, but the certified risk is unweighted.")
+        findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
     sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
     return Plan(settings, candidates, inputs.scoring, data, splits, request, sample, findings)
 

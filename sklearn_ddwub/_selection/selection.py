@@ -242,6 +242,7 @@ def _selection(plan: Plan, outcome: Outcome) -> Selection:
         unknown=unknown,
         set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
         tests=outcome.tests,
+        search=None if any(_are_frozen(plan)) else "folds" if outcome.folds else "one split",
     )
     # Models that came already trained may have been sorted by their results.
     return in_tie_order(outcome.request, selection) if any(_are_frozen(plan)) else selection

@@ -6,14 +6,14 @@ from ._claims import Claim, Quantity
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
 from ._measuring import Predictions, check_comparable, measure_claims
 from ._planning import explain_shortfall, required_holdout_size
+from ._printing import as_plain, confidence
 from ._report import (
-    UP,
-    as_plain,
     claim_bound,
     claim_measure,
     claims_of,
-    confidence,
+    quantity_of,
     shown,
+    shown_bound,
     together,
 )
 from ._requirements import Measured, Requirement, RequirementTests, read_requirements

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..bounds import check_delta
 from . import _layouts, _storage
+from ._advice import Advice, advise
 from ._claims import Claim, level_of_each, levels_of
 from ._evidence import Evidence
 from ._methods import (
@@ -21,8 +22,10 @@ from ._methods import (
     simultaneous_intervals,
     stored_methods,
 )
-from ._report import as_plain, claim, claims_of, summarise
+from ._printing import as_plain
+from ._report import claim, claims_of, summarise
 from ._requirements import requirements_in
+from ._schemas import Search
 
 _TOLERANCE = 1e-9
 
@@ -65,6 +68,10 @@ class Certificate:
         Whether the claims are about a new group of rows, and not a new row.
     weighted : bool
         Whether sample weights entered the score that selected. The claims are unweighted.
+    capped : bool
+        Whether the loss is cut off at a cap, for one output and without groups.
+    search : {"one split", "folds"} or None
+        How a selector compared the candidates; None if they came trained, or if it is not known.
     effective_candidates : float
         Bonferroni's correction for this many candidates would cost as much as `bound` did.
     names : tuple of str
@@ -128,6 +135,8 @@ class Certificate:
     metric: str | None = None
     grouped: bool = False
     weighted: bool = False
+    capped: bool = False
+    search: Search | None = None
     score: str | None = None
     score_offset: float = 1.0
     other_score: str | None = None
@@ -547,7 +556,7 @@ class Certificate:
         -------
         DataFrame
             Indexed by section and item. The column ``value`` has the report's text, and ``number``
-            the unrounded number where there is one.
+            the unrounded number where there is one. Both are in the score's own units.
         """
         return _layouts.as_frame(summarise(self))
 
@@ -556,6 +565,10 @@ class Certificate:
 
     def _repr_html_(self) -> str:
         return _layouts.as_html(summarise(self))
+
+    @cached_property
+    def _advice(self) -> Advice:
+        return advise(self)
 
     @property
     def _methods(self) -> dict[str, Method]:

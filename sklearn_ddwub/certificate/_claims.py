@@ -7,6 +7,7 @@ proof.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,13 @@ from typing import Any, NamedTuple, Self
 from ..losses import Array, Measurement, Objective
 
 _REQUIREMENTS_SHARE = 0.8
+_SHORT_NAMES = {
+    "mean capped squared error": "capped MSE",
+    "root mean capped squared error": "capped RMSE",
+    "mean capped absolute error": "capped MAE",
+    "mean capped absolute percentage error": "capped MAPE",
+    "mean capped log loss": "capped log loss",
+}
 
 
 class Levels(NamedTuple):
@@ -50,6 +58,12 @@ class Quantity:
         if score and score.offset:
             return cls(score.name, score.offset, is_rate)
         return cls(objective.criterion.name, None, is_rate)
+
+    @property
+    def short_name(self) -> str:
+        """The name without its particulars: a cap, a range, or the classes that it averages."""
+        name = re.sub(r" \(.*| over (the|one) [\d, ]*(known|listed) class(es)?", "", self.name)
+        return _SHORT_NAMES.get(name, name)
 
     def value(self, risk: float) -> float:
         """Return a risk in this quantity's own units."""

@@ -17,6 +17,7 @@ from ._evidence import Evidence, Situation, pack_table, unpack_bits, unpack_tabl
 from ._methods import check_bound, choose_methods, compute_numbers
 from ._requirements import Measured, RequirementTests
 from ._rules import RULES, Prior, RequirementRule, Rule
+from ._schemas import Search
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Selection:
     order: Sequence[int] | None = None
     bits: bytes | None = None
     tests: RequirementTests | None = None
+    search: Search | None = None
 
     def ordered(self) -> dict[int, Measurement]:
         """Return the measurements in order."""
@@ -129,6 +131,7 @@ class Description:
     metric: str | None = None
     grouped: bool = False
     weighted: bool = False
+    capped: bool = False
     score: str | None = None
     score_offset: float = 1.0
     other_score: str | None = None
@@ -189,6 +192,7 @@ def issue(
         n_samples=sample.n_samples,
         grouped=objective.grouped,
         weighted=bool(sample.weighted),
+        capped=objective.criterion.is_capped and truth.ndim == 1 and not objective.grouped,
         score=score.name if score else None,
         score_offset=score.offset if score else 1.0,
         other_score=objective.other_score,
@@ -257,7 +261,7 @@ def issue_described(
     if evidence.n_unknown:
         remarks += (
             f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, "
-            f"which widens the bounds.{methods[request.bound].if_unknown}",
+            "which widens the bounds.",
         )
     units = "groups" if description.grouped else "rows"
     return Certificate(
@@ -268,9 +272,10 @@ def issue_described(
         constructions=tuple((name, method.key) for name, method in methods.items()),
         names=tuple(map(str, selection.names)),
         scored=tuple(scored),
+        search=selection.search,
         assumptions=(
             f"The held-out {units} and future ones are independent draws from one distribution.",
-            f"The candidates, {rule.rests_on} and the method were fixed without looking at the "
+            f"The candidates, {rule.rests_on} and all settings were fixed without looking at the "
             f"held-out {units}.",
             *dict.fromkeys(caveats.assumptions),
         ),

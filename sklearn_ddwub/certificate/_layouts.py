@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import pandas as pd
 
-from ._report import Summary
+from ._report import Item, Summary
 
-_COMPARISON = "Upper bounds on the loss, for comparison only"
-_ONLY_ONE = "Only the method chosen beforehand is the guarantee; the smallest of these is not."
+_FOR_COMPARISON = (
+    "For comparison only. The method chosen beforehand is the guarantee; the best of these is not."
+)
 # Colours are inherited, so that it reads on light and dark pages alike.
 _BOX = (
     "max-width:52em;border:1px solid #8886;border-left:4px solid #2a7ab0;border-radius:4px;"
@@ -21,7 +22,7 @@ _CELL = "text-align:left;vertical-align:top;padding:.15em 1em .15em 0"
 
 
 def as_text(summary: Summary) -> str:
-    """Return a few sentences, the claim on the first line."""
+    """Return a few sentences, the claim on the first line and the method on the last."""
     widths = [max(map(len, column)) for column in zip(*summary.claims, strict=True)]
     table = [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in summary.claims]
     return "\n".join(
@@ -31,9 +32,12 @@ def as_text(summary: Summary) -> str:
             *table,
             summary.selection,
             *summary.remarks,
-            f"Method: {summary.method}.",
+            *filter(None, [summary.wide]),
+            *(f"  - {line}" for line in summary.forecasts),
+            *filter(None, [summary.alternative]),
             f"Assumptions: {' '.join(summary.assumptions)}",
             *(f"Note: {note}" for note in summary.notes),
+            f"Method: {summary.method}.",
         ]
     )
 
@@ -46,7 +50,7 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
         return "\n".join([lines[0], f"|{'---|' * len(header)}", *lines[1:]])
 
     def bullets(title: str, items: tuple[str, ...]) -> list[str]:
-        return [f"**{title}**", "\n".join(f"- {_literal(item)}" for item in items)] if items else []
+        return [title, "\n".join(f"- {_literal(item)}" for item in items)] if items else []
 
     blocks = [
         f"{'#' * heading_level} Certified performance",
@@ -54,12 +58,16 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
         *map(_literal, filter(None, (summary.gain, summary.together))),
         *([table(summary.claims[0], summary.claims[1:])] if summary.claims else []),
         _literal(" ".join([summary.selection, *summary.remarks])),
-        *bullets("Notes from the author", summary.notes),
-        table(("Item", "Value"), summary.facts),
-        *bullets("Assumptions", summary.assumptions),
-        f"**{_COMPARISON}**",
-        _ONLY_ONE,
-        table(("Method", "Upper bound"), summary.comparison),
+        *bullets(_literal(summary.wide), summary.forecasts),
+        *map(_literal, filter(None, [summary.alternative])),
+        *bullets("**Notes from the author**", summary.notes),
+        table(("Item", "Value"), _texts(summary.results)),
+        *bullets("**Assumptions**", summary.assumptions),
+        "**How it was computed**",
+        table(("Item", "Value"), _texts(summary.details)),
+        f"**{_literal(summary.comparison_title)}**",
+        _FOR_COMPARISON,
+        table(("Method", "Bound"), _texts(summary.comparison)),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -67,27 +75,35 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
 def as_html(summary: Summary) -> str:
     """Return a box for a notebook, with the details folded away."""
 
-    def table(rows: Iterable[tuple[str, str]]) -> str:
+    def table(items: Iterable[Item]) -> str:
         cells = "".join(
             f'<tr><th style="{_CELL};white-space:nowrap">{escape(label)}</th>'
             f'<td style="{_CELL}">{escape(text)}</td></tr>'
-            for label, text in rows
+            for label, text in _texts(items)
         )
         return f'<table style="{_TABLE}">{cells}</table>'
 
     def folded(title: str, body: str) -> str:
-        return f'<details><summary style="cursor:pointer">{title}</summary>{body}</details>'
+        return f'<details><summary style="cursor:pointer">{escape(title)}</summary>{body}</details>'
 
-    assumptions = "".join(f"<li>{escape(item)}</li>" for item in summary.assumptions)
+    def bullets(title: str, items: tuple[str, ...]) -> str:
+        lines = "".join(f"<li>{escape(item)}</li>" for item in items)
+        return (
+            f'<p style="margin-bottom:0">{escape(title)}</p><ul style="margin-top:0">{lines}</ul>'
+        )
+
     parts = [
         f"<p><strong>{escape(summary.claim)}</strong></p>",
         *(f"<p>{escape(text)}</p>" for text in (summary.gain, summary.together) if text),
         _claims_as_html(summary.claims) if summary.claims else "",
         f"<p>{escape(' '.join([summary.selection, *summary.remarks]))}</p>",
+        bullets(summary.wide, summary.forecasts) if summary.forecasts else "",
+        f"<p>{escape(summary.alternative)}</p>" if summary.alternative else "",
         *(f"<p><em>Note: {escape(note)}</em></p>" for note in summary.notes),
-        f'<p style="margin-bottom:0">Assumptions:</p><ul style="margin-top:0">{assumptions}</ul>',
-        folded("Details", table(summary.facts)),
-        folded(_COMPARISON, f"<p>{_ONLY_ONE}</p>{table(summary.comparison)}"),
+        bullets("Assumptions:", summary.assumptions),
+        folded("Results", table(summary.results)),
+        folded("How it was computed", table(summary.details)),
+        folded(summary.comparison_title, f"<p>{_FOR_COMPARISON}</p>{table(summary.comparison)}"),
     ]
     # The classes stop MathJax from reading dollar signs in a name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
@@ -117,21 +133,31 @@ def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
 
 def as_frame(summary: Summary) -> pd.DataFrame:
     """Return every line of the summary as a row."""
-    rows = [
-        ("claim", "Claim", summary.claim),
-        *([("claim", "Gain", summary.gain)] if summary.gain else []),
-        ("claim", "Selection", summary.selection),
-        *(
-            ("claims", f"Claim {i}", "; ".join(map("{}: {}".format, summary.claims[0], row)))
-            for i, row in enumerate(summary.claims[1:])
-        ),
-        *(("facts", label, text) for label, text in summary.facts),
-        *(("comparison", label, text) for label, text in summary.comparison),
-    ]
-    for section in ("remarks", "assumptions", "notes"):
-        rows += [(section, str(i), text) for i, text in enumerate(getattr(summary, section), 1)]
-    frame = pd.DataFrame(rows, columns=["section", "item", "value"])
-    return frame.assign(number=frame["item"].map(summary.numbers)).set_index(["section", "item"])
+
+    def numbered(lines: Iterable[str]) -> list[Item]:
+        return [Item(str(i), line) for i, line in enumerate(filter(None, lines), 1)]
+
+    opening = {"Claim": summary.claim, "Gain": summary.gain, "Selection": summary.selection}
+    claims = ("; ".join(map("{}: {}".format, summary.claims[0], row)) for row in summary.claims[1:])
+    sections = {
+        "claim": [Item(label, text) for label, text in opening.items() if text],
+        "claims": [
+            Item(f"Claim {i}", row, summary.claim_bounds[i]) for i, row in enumerate(claims)
+        ],
+        "facts": [*summary.results, *summary.details],
+        "comparison": list(summary.comparison),
+        "remarks": numbered(summary.remarks),
+        "advice": numbered([summary.wide, *summary.forecasts, summary.alternative]),
+        "assumptions": numbered(summary.assumptions),
+        "notes": numbered(summary.notes),
+    }
+    rows = [(section, *item) for section, items in sections.items() for item in items]
+    frame = pd.DataFrame(rows, columns=["section", "item", "value", "number"])
+    return frame.set_index(["section", "item"])
+
+
+def _texts(items: Iterable[Item]) -> list[tuple[str, str]]:
+    return [(item.label, item.text) for item in items]
 
 
 def _literal(text: str) -> str:

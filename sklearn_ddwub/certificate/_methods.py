@@ -43,8 +43,8 @@ class Method:
 
     A certificate stores `key` and is verified by that entry, so a released entry never changes its
     numbers. `serves` lists the values of ``bound=`` that it can stand for. `has_own_limit` says
-    that it ignores the loss's choice of limit, and `if_unknown` is a remark for when a rival's
-    losses are unknown.
+    that it ignores the loss's choice of limit, and `if_unknown` follows its description when a
+    rival's losses are unknown.
     """
 
     name: str
@@ -189,7 +189,7 @@ METHODS = [
     Method("single", 1, ("ddwub",), (_NO_CHOICE,), _at_share,
            "the limit for one model, which the held-out rows did not choose"),
     Method("weighted", 1, ("ddwub",), (_PRIOR,), _at_share,
-           "the union bound, weighted by the prior"),
+           "the union bound, with weights that were set without the held-out rows"),
     Method("tested", 1, ("ddwub",), (_TESTED,), _at_share,
            "the union bound over the candidates that could be tested against the requirements"),
     Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
@@ -197,8 +197,8 @@ METHODS = [
     Method("ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), _replay_ratio, _REPLAYS),
     Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
            "a union bound that spends delta on the candidates that can win",
-           if_unknown=" This method is then left with a fortieth of Bonferroni's level, so its "
-           "bound can be above even the simple union bound, ub."),
+           if_unknown="Candidates without a result leave it a fortieth of Bonferroni's level, so "
+           "it can be above even the simple union bound, ub"),
     Method("finalists", 1, ("ddwub",), (), _at_share,
            "the union bound over the candidates that met the held-out rows"),
     Method("ddwub-gibbs", 1, ("ddwub-gibbs",), (_TOTALS, _LEAST), _gibbs,

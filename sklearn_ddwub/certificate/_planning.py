@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from .. import bounds
 from ..losses import Measurement, Objective, as_scorer, choose_objective
 from ._issue import HoldoutSample, Request
-from ._report import DOWN, NEAREST, UP, as_plain, number
+from ._printing import DOWN, NEAREST, UP, as_plain, number
 from ._requirements import Measured, Requirement, RequirementTests, passes
 from ._rules import RequirementRule
 

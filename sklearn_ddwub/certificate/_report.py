@@ -3,129 +3,134 @@
 from __future__ import annotations
 
 import math
-import re
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..losses import ErrorCount
+from ._advice import COVERAGE, is_squared
 from ._claims import Claim, Quantity
+from ._printing import DOWN, NEAREST, UP, as_plain, confidence, number
+from ._rules import Prior
 
 if TYPE_CHECKING:
     from ._certificate import Certificate
 
-# Bounds are rounded so that they stay true.
-UP, DOWN, NEAREST = ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN
-
 _LONGEST_NAME = 200
-# Control characters, the marks that turn text around, and halves of a character.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Item(NamedTuple):
+    """A labelled line of a table, with its unrounded number if it has one."""
+
+    label: str
+    text: str
+    number: float = math.nan
 
 
 class Summary(NamedTuple):
-    """Plain text on one line each; each format does its own escaping."""
+    """Plain text on one line each; each format does its own escaping.
+
+    Only `method`, `details` and `comparison`, which come last in every format, use
+    the theory's terms.
+    """
 
     claim: str
     gain: str
     together: str
     # A header and a row for each claim, if there are several.
     claims: tuple[tuple[str, ...], ...]
+    claim_bounds: tuple[float, ...]
     selection: str
-    method: str
     remarks: tuple[str, ...]
-    facts: tuple[tuple[str, str], ...]
-    comparison: tuple[tuple[str, str], ...]
+    # For a wide bound: an opening, the changes that would narrow it, and another thing to report.
+    wide: str
+    forecasts: tuple[str, ...]
+    alternative: str
+    results: tuple[Item, ...]
     assumptions: tuple[str, ...]
     notes: tuple[str, ...]
-    numbers: dict[str, float]
+    method: str
+    details: tuple[Item, ...]
+    comparison_title: str
+    comparison: tuple[Item, ...]
 
 
 def summarise(certificate: Certificate) -> Summary:
     """Put a certificate into words."""
-    claims = claims_of(certificate)
+    claims, forecasts = claims_of(certificate), _forecasts(certificate)
+    deciding = claims[0]
     summary = Summary(
         claim=claim(certificate),
         gain=" ".join(_gain(each) for each in claims if each.versus is not None),
         together=f"{together(certificate)}:" if len(claims) > 1 else "",
         claims=_claims_table(certificate) if len(claims) > 1 else (),
+        claim_bounds=tuple(each.bound for each in claims),
         selection=_selection(certificate),
-        method=_method(certificate),
         remarks=(*_baseline(certificate), *certificate.remarks),
-        facts=_facts(certificate),
-        comparison=tuple(
-            (name, shown(certificate, value, UP)) for name, value in certificate.bounds.items()
-        ),
+        wide=_wide(certificate) if forecasts else "",
+        forecasts=forecasts,
+        alternative=_alternative(certificate),
+        results=_results(certificate),
         assumptions=certificate.assumptions,
         notes=certificate.notes,
-        numbers={
-            "Held-out loss": certificate.empirical_risk
-            if certificate.evidence.selected.is_defined
-            else math.nan,
-            "Upper bound": certificate.risk_upper_bound,
-            "Lower bound": certificate.risk_lower_bound,
-            "Held-out score": certificate.score_offset - certificate.empirical_risk,
-            "Score at least": certificate.score_offset - certificate.risk_upper_bound,
-            "Score at most": certificate.score_offset - certificate.risk_lower_bound,
-            "Candidates": certificate.n_candidates,
-            "Hold-out": certificate.n_samples,
-            **certificate.bounds,
-            **{f"Claim {i}": each.bound for i, each in enumerate(claims)},
-        },
+        method=_method(certificate),
+        details=_details(certificate),
+        comparison_title=f"Each method's bound on the {deciding.quantity.short_name}",
+        comparison=tuple(
+            Item(name, shown_bound(certificate, risk), deciding.quantity.value(risk))
+            for name, risk in certificate.bounds.items()
+        ),
     )
     return Summary(*map(_all_plain, summary))
 
 
-def as_plain(text: str) -> str:
-    """Put a user's text on one line, and spell out what a terminal would act on."""
-    line = re.sub(r"\s+", lambda run: " " if run[0].strip(" ") else run[0], text)
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], line)
-
-
 def _all_plain(part: Any) -> Any:
+    if isinstance(part, Item):
+        return Item(*map(_all_plain, part))
     if isinstance(part, tuple):
         return tuple(map(_all_plain, part))
     return as_plain(part) if isinstance(part, str) else part
 
 
-def shown(certificate: Certificate, risk: float, rounding: str = NEAREST) -> str:
-    """Return a risk as the certificate prints it."""
-    return number(risk, rounding, percent=certificate.is_rate)
+def quantity_of(certificate: Certificate) -> Quantity:
+    """Return what the deciding claim speaks of, in whose name and units everything is shown."""
+    # A table is spoken of as it was read; otherwise a score is preferred to its loss.
+    as_read = certificate.greater_is_better
+    as_score = bool(certificate.score_offset) if as_read is None else as_read
+    if name := certificate.metric or (as_score and certificate.score):
+        return Quantity(name, certificate.score_offset, certificate.is_rate)
+    return Quantity(certificate.loss, None, certificate.is_rate)
+
+
+def shown(certificate: Certificate, risk: float, digits: int = 4) -> str:
+    """Return a risk as the score or loss that the certificate speaks of."""
+    value = quantity_of(certificate).value(risk)
+    return number(value, NEAREST, percent=certificate.is_rate, digits=digits)
+
+
+def shown_bound(certificate: Certificate, risk: float) -> str:
+    """Return an upper bound on the risk in the same terms, such as "at least 90.00%"."""
+    return _limit(quantity_of(certificate), risk)
+
+
+def _limit(quantity: Quantity, risk: float, *, is_upper: bool = True) -> str:
+    is_floor = (quantity.offset is not None) == is_upper
+    side, rounding = ("at least", DOWN) if is_floor else ("at most", UP)
+    return f"{side} {number(quantity.value(risk), rounding, percent=quantity.is_rate)}"
 
 
 def claim(certificate: Certificate) -> str:
     """Return the guarantee in one sentence, with everything that qualifies it."""
-    upper = shown(certificate, certificate.risk_upper_bound, UP)
-    what = (
-        f"{'unweighted ' if certificate.weighted else ''}{certificate.metric or certificate.loss}"
-    )
-    if certificate.greater_is_better:
-        limit = f"is at least {_score(certificate, certificate.risk_upper_bound, DOWN)}"
-        statement = f"true {certificate.score} {limit}"
-        if certificate.grouped:
-            statement = f"expected {certificate.score} on a new group {limit}"
-    elif certificate.metric:
-        least = shown(certificate, 1 - certificate.risk_upper_bound, DOWN)
-        statement = f"true {what} is at least {least}"
-    elif certificate.grouped:
-        if (
-            certificate.evidence.selected.root
-        ):  # the root is taken last, which is not the groups' mean root
-            statement = f"{what} over new groups, each counted once, is at most {upper}"
-        else:
-            statement = f"expected {what} on a new group is at most {upper}"
-    else:
-        statement = f"true {what} is at most {upper}"
-        if certificate.evidence.selected.squared:
-            root = shown(certificate, math.sqrt(certificate.risk_upper_bound), UP)
-            statement += f" (its root, in the target's units, at most {root})"
-        if certificate.score and certificate.score_offset:
-            least = shown(
-                certificate, certificate.score_offset - certificate.risk_upper_bound, DOWN
-            )
-            statement += f" ({certificate.score} at least {least})"
+    quantity = quantity_of(certificate)
+    subject = f"true {quantity.name}"
+    if certificate.grouped:
+        subject = f"expected {quantity.name} on a new group"
+        if certificate.evidence.selected.root:  # taken last, so it is not the groups' mean root
+            subject = f"{quantity.name} over new groups, each counted once,"
+    statement = f"{subject} is {_limit(quantity, certificate.risk_upper_bound)}"
+    if restated := _restated(certificate):
+        statement += f" ({restated})"
 
-    level = confidence(certificate.delta)
-    level = f"approximate {level}" if certificate.approximate else level
-    statement = ", ".join([statement, *certificate.scope])
-    clauses = [f"With {level} confidence, the selected model's {statement}"]
+    statement = ", ".join([statement, *_scope(certificate)])
+    clauses = [f"With {_confidence(certificate)}, the selected model's {statement}"]
     if certificate.other_score:
         clauses.append(f"{certificate.other_score} only selected it and is not certified")
     if certificate.approximate:
@@ -133,18 +138,32 @@ def claim(certificate: Certificate) -> str:
     return as_plain("; ".join(clauses) + ".")
 
 
-def _score(certificate: Certificate, risk: float, rounding: str = NEAREST) -> str:
-    return shown(certificate, certificate.score_offset - risk, rounding)
+def _restated(certificate: Certificate) -> str | None:
+    """Return the same bound in the other terms that readers know, if there are any."""
+    risk = certificate.risk_upper_bound
+    if certificate.evidence.selected.squared:
+        return f"capped RMSE {_limit(Quantity(''), math.sqrt(risk))}"
+    if certificate.metric or certificate.greater_is_better:
+        return None
+    if quantity_of(certificate).offset is not None:
+        return f"{certificate.loss} {_limit(Quantity('', None, certificate.is_rate), risk)}"
+    if certificate.loss == "error rate":
+        return f"accuracy {_limit(Quantity('', 1.0, is_rate=True), risk)}"
+    return None
+
+
+def _scope(certificate: Certificate) -> list[str]:
+    return ["ignoring sample weights"] * certificate.weighted + [*certificate.scope]
+
+
+def _confidence(certificate: Certificate) -> str:
+    approximate = "approximate " * bool(certificate.approximate)
+    return f"{approximate}{confidence(certificate.delta)} confidence"
 
 
 def claims_of(certificate: Certificate) -> tuple[Claim, ...]:
     """Return every claim, the deciding one first."""
-    quantity = Quantity(certificate.loss, None, certificate.is_rate)
-    # A table is spoken of as it was read; otherwise a score is preferred to its loss.
-    as_read = certificate.greater_is_better
-    as_score = bool(certificate.score_offset) if as_read is None else as_read
-    if name := certificate.metric or (as_score and certificate.score):
-        quantity = Quantity(name, certificate.score_offset, certificate.is_rate)
+    quantity = quantity_of(certificate)
     bound, selected = quantity.value(certificate.risk_upper_bound), certificate.evidence.selected
     deciding = Claim(quantity, (selected,), certificate.n_samples, bound=bound)
     return (deciding, *certificate.other_claims)
@@ -155,7 +174,9 @@ def claim_value(claim: Claim, value: float, rounding: str = NEAREST) -> str:
     if math.isnan(value):
         return "undefined"
     text = number(value, rounding, percent=claim.quantity.is_rate)
-    return f"+{text}" if claim.versus is not None and value > 0 else text
+    if claim.versus is None:
+        return text
+    return ("+" * (value > 0) + text).replace("%", " points")
 
 
 def claim_bound(claim: Claim) -> str:
@@ -171,7 +192,7 @@ def claim_measure(claim: Claim) -> str:
     """Return the name of what a claim bounds. Its particulars are given once, for all rows."""
     if claim.column is None and claim.versus is None:
         return claim.quantity.name
-    name = claim.quantity.name.partition(" (")[0]
+    name = claim.quantity.short_name
     return name if claim.versus is None else f"gain in {name}"
 
 
@@ -180,7 +201,7 @@ def _gain(claim: Claim) -> str:
         text = number(value, rounding, percent=claim.quantity.is_rate)
         return text.replace("%", " percentage points")
 
-    baseline, name = _shortened(str(claim.versus)), claim.quantity.name.partition(" (")[0]
+    baseline, name = _shortened(str(claim.versus)), claim.quantity.short_name
     better, worse = ("higher", "lower")[:: -1 if claim.quantity.offset is None else 1]
     if claim.bound > 0:
         return (
@@ -200,9 +221,7 @@ def together(certificate: Certificate) -> str:
     subject = {1: "The claim holds", 2: "Both claims hold at once"}.get(
         n_claims, f"All {n_claims:,} claims hold at once"
     )
-    level = f"{'approximate ' * bool(certificate.approximate)}{confidence(certificate.delta)}"
-    scope = ["unweighted"] * certificate.weighted + [*certificate.scope]
-    return ", ".join([f"{subject} with {level} confidence", *scope])
+    return ", ".join([f"{subject} with {_confidence(certificate)}", *_scope(certificate)])
 
 
 def _claims_table(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
@@ -220,83 +239,139 @@ def _claims_table(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
 
 
 def _selection(certificate: Certificate) -> str:
-    evidence = certificate.evidence
-    name = _shortened(certificate.best_name)
-    # The claim has already given the particulars in brackets.
-    metric = certificate.score if certificate.greater_is_better else certificate.metric
-    metric = metric and metric.partition(" (")[0]
+    name, quantity = _shortened(certificate.best_name), quantity_of(certificate)
     if certificate.n_candidates == 1:
         chosen = f"The only candidate was {name}."
     else:
         among = _count(certificate.n_candidates, "candidate")
-        if evidence.n_set_aside and evidence.rule.uses_holdout:
-            among += f" ({_count(evidence.n_finalists, 'finalist')})"
-        rule = evidence.rule.wording(metric)
-        chosen = f"Out of {among}, {name} was selected {rule}."
+        chosen = f"Out of {among}, {name} was selected {_how_selected(certificate)}."
 
-    held_out, observed = _held_out(certificate), shown(certificate, certificate.empirical_risk)
-    selected = evidence.selected
+    held_out, selected = _held_out(certificate), certificate.evidence.selected
     if not selected.is_defined:
-        return f"{chosen} Its {metric} is undefined on the {held_out}."
-    if metric:
-        score = _score(certificate, certificate.empirical_risk)
-        return f"{chosen} On {held_out} its {metric} was {score}."
-    return f"{chosen} {selected.observed(held_out, observed)}"
+        return f"{chosen} Its {quantity.short_name} is undefined on the {held_out}."
+    observed = shown(certificate, certificate.empirical_risk)
+    if isinstance(selected, ErrorCount):
+        count = selected.total if quantity.offset is None else selected.n_samples - selected.total
+        observed += f" ({count:,} of {selected.n_samples:,})"
+    return f"{chosen} On {held_out} its {quantity.short_name} was {observed}."
+
+
+def _how_selected(certificate: Certificate) -> str:
+    evidence, quantity = certificate.evidence, quantity_of(certificate)
+    if certificate.search == "folds" and isinstance(evidence.rule, Prior):
+        if evidence.n_finalists == 1:
+            return "by cross-validation"
+        return (
+            f"by cross-validation and the held-out {_units(certificate)}, on which the best "
+            f"{evidence.n_finalists:,} were compared"
+        )
+    best = "lowest" if quantity.offset is None else "highest"
+    return evidence.rule.wording(f"{best} held-out {quantity.short_name}")
 
 
 def _baseline(certificate: Certificate) -> tuple[str, ...]:
-    if certificate.constant_risk is None:
+    if (constant := certificate.constant_risk) is None:
         return ()
-    if certificate.metric:
-        result = f"scores {shown(certificate, 1 - certificate.constant_risk)}"
-    else:
-        result = f"has a loss of {shown(certificate, certificate.constant_risk)}"
-    beaten = certificate.risk_upper_bound < certificate.constant_risk
-    verdict = "" if beaten else ", so the bound does not beat it"
-    return (f"The best constant prediction {result} on the same rows{verdict}.",)
+    name, result = quantity_of(certificate).short_name, shown(certificate, constant)
+    if certificate.metric and not constant:
+        return (f"A constant prediction can reach {result} {name}, so check another score too.",)
+    verdict = "" if certificate.risk_upper_bound < constant else " The bound does not beat it."
+    return (f"On the same rows, the best constant prediction's {name} was {result}.{verdict}",)
 
 
-def _facts(certificate: Certificate) -> tuple[tuple[str, str], ...]:
-    evidence = certificate.evidence
-    one_sided = f"one-sided, {confidence(certificate.delta)}"
-    jointly = " with the other claims" if certificate.other_claims else ""
-    alone = " on its own" if certificate.other_claims else ""
-    upper, lower = certificate.risk_upper_bound, certificate.risk_lower_bound
-    price = number(certificate.effective_candidates, NEAREST, percent=False, digits=3)
-    observed = shown(certificate, certificate.empirical_risk)
-    results = {
-        "Loss": certificate.loss,
-        "Held-out loss": observed if evidence.selected.is_defined else "undefined on these rows",
-        "Upper bound": f"{shown(certificate, upper, UP)} ({one_sided}{jointly})",
-        "Lower bound": f"{shown(certificate, lower, DOWN)} ({one_sided}{alone})",
-    }
-    if certificate.greater_is_better:
-        results = {
-            "Score": str(certificate.score),
-            "Held-out score": _score(certificate, certificate.empirical_risk),
-            "Score at least": f"{_score(certificate, upper, DOWN)} ({one_sided}{jointly})",
-            "Score at most": f"{_score(certificate, lower, UP)} ({one_sided}{alone})",
-        }
-    facts = {
-        "Selected model": certificate.best_name,
-        **results,
-        "Method": _method(certificate),
-        "Candidates": f"{certificate.n_candidates:,} (effectively {price})",
-        "Hold-out": _held_out(certificate),
-        "Fingerprint": certificate.fingerprint,
-        "Seed": str(evidence.random_state) if evidence.is_seeded else None,
-        "Versions": ", ".join(f"{name} {version}" for name, version in certificate.versions),
-    }
-    return tuple((label, text) for label, text in facts.items() if text)
+def _wide(certificate: Certificate) -> str:
+    return (
+        f"The bound is wide. Another attempt needs new held-out {_units(certificate)}. With the "
+        f"same results, its bound on the {quantity_of(certificate).short_name} would be:"
+    )
+
+
+def _forecasts(certificate: Certificate) -> tuple[str, ...]:
+    advice, lines = certificate._advice, []
+
+    def about(risk: float) -> str:
+        if certificate.is_rate and 0.01 < risk < 0.99:
+            return f"about {quantity_of(certificate).value(risk):.1%}"
+        return f"about {shown(certificate, risk, digits=3)}"
+
+    if advice.rows:
+        lines.append(
+            f"{about(advice.rows.bound)} with {advice.rows.value:,} held-out "
+            f"{_units(certificate)} instead of {certificate.n_samples:,}"
+        )
+    if advice.folds is not None:
+        lines.append(f"at best {about(advice.folds)} with cv=5")
+    if advice.cap:
+        cap = f"{advice.cap.value:.12g}"
+        setting = (
+            f"errors capped at {cap} (cap={cap}**2)" if is_squared(certificate) else f"cap={cap}"
+        )
+        lines.append(f"{about(advice.cap.bound)} with {setting}, which no held-out row reached")
+    return tuple(lines)
+
+
+def _alternative(certificate: Certificate) -> str:
+    if (error := certificate._advice.error) is None:
+        return ""
+    return (
+        f"error_quantile({COVERAGE}) needs no cap and no new rows: {COVERAGE:.0%} of future errors "
+        f"are {_limit(Quantity(''), error)}. That is a separate statement, with "
+        f"{_confidence(certificate)}."
+    )
+
+
+def _results(certificate: Certificate) -> tuple[Item, ...]:
+    quantity, selected = quantity_of(certificate), certificate.evidence.selected
+    labels = ("Score", "Held-out score", "Score at least", "Score at most")
+    if quantity.offset is None:
+        labels = ("Loss", "Held-out loss", "Upper bound", "Lower bound")
+
+    def end(label: str, risk: float, *, is_upper: bool) -> Item:
+        value = _limit(quantity, risk, is_upper=is_upper).split(" ", 2)[2]
+        level = f"one-sided, {confidence(certificate.delta)}"
+        if certificate.other_claims:
+            level += " with the other claims" if is_upper else " on its own"
+        text = f"{value} ({level})" if is_upper or selected.is_two_sided else "no bound"
+        return Item(label, text, quantity.value(risk))
+
+    observed, risk = Item(labels[1], "undefined on these rows"), certificate.empirical_risk
+    if selected.is_defined:
+        observed = Item(labels[1], shown(certificate, risk), quantity.value(risk))
+    return (
+        Item("Selected model", certificate.best_name),
+        Item(labels[0], quantity.name),
+        observed,
+        end(labels[2], certificate.risk_upper_bound, is_upper=True),
+        end(labels[3], certificate.risk_lower_bound, is_upper=False),
+        Item("Candidates", f"{certificate.n_candidates:,}", certificate.n_candidates),
+        Item("Hold-out", _held_out(certificate), certificate.n_samples),
+    )
+
+
+def _details(certificate: Certificate) -> tuple[Item, ...]:
+    evidence, effective = certificate.evidence, certificate.effective_candidates
+    count = number(effective, NEAREST, percent=False, digits=3).removesuffix(".0")
+    allowance = f"as large as Bonferroni's correction for {count} candidates"
+    items = (
+        Item("Method", _method(certificate)),
+        Item("Allowance for selection", "none needed" if effective == 1 else allowance, effective),
+        Item("Fingerprint", certificate.fingerprint or ""),
+        Item("Seed", str(evidence.random_state) if evidence.is_seeded else ""),
+        Item("Versions", ", ".join(map(" ".join, certificate.versions))),
+    )
+    return tuple(item for item in items if item.text)
 
 
 def _method(certificate: Certificate) -> str:
-    method, limit = (
-        certificate._methods[certificate.bound],
-        certificate.evidence.selected.limit_name,
-    )
+    method, evidence = certificate._methods[certificate.bound], certificate.evidence
     text = f"{certificate.bound} ({method.description})"
-    return f"{text}, with {limit}" if limit and not method.has_own_limit else text
+    if evidence.selected.limit_name and not method.has_own_limit:
+        text += f", with {evidence.selected.limit_name}"
+    return f"{text}. {method.if_unknown}" if evidence.n_unknown and method.if_unknown else text
+
+
+def _units(certificate: Certificate) -> str:
+    return "groups" if certificate.grouped else "rows"
 
 
 def _held_out(certificate: Certificate) -> str:
@@ -312,28 +387,3 @@ def _count(count: int, noun: str) -> str:
 def _shortened(name: str) -> str:
     name = " ".join(name.split())
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
-
-
-def number(value: float, rounding: str, *, percent: bool, digits: int = 4) -> str:
-    """Return `value` to `digits` digits, or as a percentage with at least two decimals."""
-    if math.isinf(value):
-        return "infinity" if value > 0 else "minus infinity"
-    exact = Decimal(repr(float(value) + 0.0))
-    if not percent:
-        return _plain(Context(prec=digits, rounding=rounding).plus(exact))
-    exact = exact.scaleb(2)
-    # Near either end, two decimals would hide how far from it the value is.
-    distance = min(abs(exact), abs(100 - exact))
-    decimals = max(2, 1 - distance.adjusted()) if distance else 0
-    return f"{exact.quantize(Decimal(1).scaleb(-decimals), rounding, Context(prec=400)):f}%"
-
-
-def confidence(delta: float) -> str:
-    """Return ``1 - delta`` as a percentage, rounded down."""
-    doubt = Context(prec=3, rounding=UP).plus(Decimal(repr(float(delta))))
-    wide = Context(prec=400)
-    return f"{wide.subtract(100, doubt.scaleb(2)).normalize(wide):f}%"
-
-
-def _plain(value: Decimal) -> str:
-    return f"{value:,f}" if not value or -5 <= value.adjusted() < 12 else f"{value:e}"

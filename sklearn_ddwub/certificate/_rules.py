@@ -62,8 +62,11 @@ class Rule(ABC):
         return 1 / n_finalists
 
     @abstractmethod
-    def wording(self, metric: str | None) -> str:
-        """Return the end of a sentence that starts "It was selected"."""
+    def wording(self, best: str) -> str:
+        """Return the end of a sentence that starts "It was selected".
+
+        `best` is a phrase such as "highest held-out F1".
+        """
 
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
@@ -78,8 +81,8 @@ class LeastLoss(Rule):
     name: ClassVar[str] = "least-loss"
     by_loss = True
 
-    def wording(self, metric: str | None) -> str:
-        return f"for the best held-out {metric}" if metric else "for the least held-out loss"
+    def wording(self, best: str) -> str:
+        return f"for the {best}"
 
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
@@ -93,8 +96,8 @@ class BestScore(Rule):
 
     name: ClassVar[str] = "other"
 
-    def wording(self, metric: str | None) -> str:
-        return "by a rule other than the least held-out loss"
+    def wording(self, best: str) -> str:
+        return "by the search's own scoring or refit"
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class Prior(Rule):
     weights: tuple[float, ...] | None = None
 
     name: ClassVar[str] = "prior"
-    rests_on: ClassVar[str] = "the prior"
+    rests_on: ClassVar[str] = "any preference among them"
     by_loss = True
 
     def with_finalists(self, weights: ArrayLike) -> "Prior":
@@ -122,8 +125,8 @@ class Prior(Rule):
     def share(self, weight: float, n_finalists: int) -> float:
         return weight
 
-    def wording(self, metric: str | None) -> str:
-        return "for the smallest bound under a prior"
+    def wording(self, best: str) -> str:
+        return "for the best bound, given the weights that were set beforehand"
 
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
@@ -148,8 +151,8 @@ class Preselected(Rule):
     def share(self, weight: float, n_finalists: int) -> float:
         return 1.0
 
-    def wording(self, metric: str | None) -> str:
-        return "without the held-out rows"
+    def wording(self, best: str) -> str:
+        return "by cross-validation, without the held-out rows"
 
 
 Contenders = Callable[[int, Measured | None, float], Collection[int]]
@@ -204,7 +207,7 @@ class Holm(RequirementRule):
 
     name: ClassVar[str] = "holm"
 
-    def wording(self, metric: str | None) -> str:
+    def wording(self, best: str) -> str:
         return "as the best of those that are certified to meet the requirements"
 
     def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
@@ -269,7 +272,7 @@ class FixedSequence(RequirementRule):
     rests_on: ClassVar[str] = "the requirements, the order of the tests"
     was_closest: ClassVar[str] = "was tested first, as the likeliest to pass"
 
-    def wording(self, metric: str | None) -> str:
+    def wording(self, best: str) -> str:
         return "as the best in cross-validation of those certified to meet the requirements"
 
     def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:

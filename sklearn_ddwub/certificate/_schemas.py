@@ -1,9 +1,10 @@
 """The stored formats, apart from the classes that hold a certificate while it is in use.
 
 A released format never changes. A file is checked against the schema of its own version, and then
-upgraded to the newest. docs/certificates.md describes the fields.
+upgraded to the newest. docs/file-format.md describes the fields.
 """
 
+import math
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, to_builtins
@@ -116,6 +117,9 @@ class Format1(_Statement):
 
 # Format 2.
 
+# How a selector trained and compared its candidates.
+Search = Literal["one split", "folds"]
+
 
 class Tests2(Struct):
     """Each tested candidate's measurement for each requirement, or null if it failed."""
@@ -165,6 +169,8 @@ class Format2(_Statement):
     scope: tuple[str, ...]
     constructions: dict[str, str]
     greater_is_better: bool | None
+    capped: bool
+    search: Search | None
     other_claims: list[Claim2]
     evidence: Evidence2
 
@@ -174,13 +180,24 @@ def upgrade(old: Format1) -> dict[str, Any]:
     if old.score_offset != (0 if (old.score or "").startswith("negated ") else 1):
         raise ValueError("score_offset does not agree with the score.")
     new = to_builtins(old) | {"scope": [], "constructions": _constructions_of(old.evidence)}
-    new |= {"other_claims": [], "greater_is_better": None}
+    new |= {"other_claims": [], "greater_is_better": None, "capped": False}
+    # Only folds put candidates aside, or choose without the held-out rows.
+    has_folds = old.evidence.n_set_aside or old.evidence.rule == "preselected"
+    new |= {"search": "folds" if has_folds else None, "loss": _loss_of(old)}
     new["evidence"]["tests"] = None
     for measurement in new["evidence"]["measurements"]:
         measurement["version"] = 1
         if old.metric == "balanced accuracy":
             measurement["partition"] = True
     return new
+
+
+def _loss_of(old: Format1) -> str:
+    """Return the loss's name as it is now written. Format 1 gave the square of an error's cap."""
+    name, first = old.loss.partition(" (cap ")[0], old.evidence.measurements[:1]
+    if name.endswith("mean capped squared error") and first and isinstance(first[0], _MeanLoss):
+        return f"{name} (errors capped at {math.sqrt(first[0].high):.7g})"
+    return old.loss.replace("<lambda>", "custom loss")
 
 
 def _constructions_of(evidence: _Evidence1) -> dict[str, str]:

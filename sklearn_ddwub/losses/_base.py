@@ -206,7 +206,7 @@ class CustomLoss(Loss):
     loss_range : tuple of (float, float)
         The least and the largest loss that any row can have. A value outside, or NaN, is an error.
     label : str, optional
-        What the certificate calls the loss. By default the function's name.
+        What the certificate calls the loss. By default the function's name, or "custom loss".
     response_method : str, default="predict"
         The estimator's method that gives `y_pred`.
     limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
@@ -238,7 +238,8 @@ class CustomLoss(Loss):
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
-        return f"mean {self.label or getattr(self.function, '__name__', 'loss')}"
+        name = getattr(self.function, "__name__", "<lambda>").replace("<lambda>", "custom loss")
+        return f"mean {self.label or name}"
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -270,8 +271,8 @@ def check_cap(cap: Any) -> None:
 def reached_the_cap(share: float, n_rows: int) -> str:
     """Return the remark that goes with every capped claim."""
     return (
-        f"{round(share * n_rows):,} of the {n_rows:,} held-out rows ({100 * share:.3g}%) reached "
-        "the cap; the bound says nothing of how far beyond it a loss can go."
+        f"The cap was reached on {round(share * n_rows):,} of the {n_rows:,} held-out rows "
+        f"({100 * share:.3g}%). The bound says nothing of how far beyond it a loss can go."
     )
 
 

@@ -118,10 +118,6 @@ class Measurement(ABC):
         """About how much memory a limit takes, where that grows with a stored number."""
         return 0
 
-    def observed(self, rows: str, risk: str) -> str:
-        """Return a sentence on the held-out loss, given the rows and the risk as printed."""
-        return f"On {rows} its loss was {risk}."
-
     def seeded(self, random_state: int) -> Self:
         """Mix the user's seed into that of a randomised limit, which comes from the rows."""
         return self
@@ -190,9 +186,6 @@ class ErrorCount(Measurement, tag="error-count", version=1):
     @property
     def is_monotone(self) -> bool:
         return True
-
-    def observed(self, rows: str, risk: str) -> str:
-        return f"It was wrong on {self.total:,} of {rows} ({risk})."
 
     def as_winner(self) -> Self:
         # A certificate keeps all the candidates' rows in one table.

@@ -47,7 +47,7 @@ class ClaimsDisplay(Display):
         panels: dict[Any, list[Claim]] = {}
         # A subgroup's label leaves out its score, so no requirement may come between the two.
         for claim in sorted(claims_of(self.certificate), key=lambda c: c.required is not None):
-            units = claim.quantity.is_rate or claim.quantity.name.partition(" (")[0]
+            units = claim.quantity.is_rate or claim.quantity.short_name
             panels.setdefault((units, claim.is_floor, claim.versus), []).append(claim)
         return list(panels.values())
 
@@ -112,7 +112,8 @@ def _draw_panel(ax: Axes, claims: list[Claim], deciding: Claim) -> None:
         side.spines[["left", "right", "top"]].set_visible(False)
     ax.grid(axis="x", alpha=0.3)
     if first.quantity.is_rate:
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}%"))
+        unit = "%" if first.versus is None else ""
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}{unit}"))
     ax.set_xlabel(textwrap.fill(as_plain(_axis_label(first)), 60), parse_math=False, size="small")
 
 
@@ -123,6 +124,9 @@ def _label(claim: Claim) -> str:
 
 def _axis_label(claim: Claim) -> str:
     if claim.versus is not None:
-        return f"gain over {shortened(claim.versus)}"
+        return (
+            f"gain over {shortened(claim.versus)}"
+            + ", in percentage points" * claim.quantity.is_rate
+        )
     direction = "higher is better" if claim.is_floor else "lower is better"
     return direction if claim.quantity.is_rate else f"{claim.quantity.name}; {direction}"

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMetho
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..certificate import UP, Certificate, as_plain, confidence, shown
+from ..certificate import Certificate, as_plain, confidence, quantity_of, shown, shown_bound
 
 SELECTED, OTHER = "#c8501e", "#3d76a8"
 _MOST_NAMES = 40
@@ -95,10 +95,14 @@ class Display(ABC):
     def _height(self) -> float:
         return 4.2
 
-    def _label_risk(self, axis: Axis, label: str) -> None:
-        axis.set_label_text(textwrap.fill(as_plain(label), 60), parse_math=False)
-        if self.certificate.is_rate:
-            axis.set_major_formatter(FuncFormatter(lambda risk, _: f"{100 * risk:.6g}%"))
+    def _label_values(self, axis: Axis) -> None:
+        """Label an axis that is in the units of the certificate's own score or loss."""
+        quantity = quantity_of(self.certificate)
+        better = "lower" if quantity.offset is None else "higher"
+        label = f"{quantity.name}; {better} is better"
+        axis.set_label_text(textwrap.fill(as_plain(label), 70), parse_math=False)
+        if quantity.is_rate:
+            axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}%"))
 
     @property
     def _guarantee(self) -> str:
@@ -106,7 +110,7 @@ class Display(ABC):
 
 
 class CandidateRankingDisplay(Display):
-    """The candidates ranked by held-out risk, with intervals, and the winner's certified bound.
+    """The candidates ranked by held-out score, with intervals, and the winner's certified bound.
 
     The intervals are those of :meth:`Certificate.ranking <sklearn_ddwub.Certificate.ranking>`,
     which hold for all candidates at once. Beyond 40 candidates, ranks take the place of names.
@@ -139,28 +143,33 @@ class CandidateRankingDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         certificate, table = self.certificate, self.certificate.ranking()
-        ranks = np.arange(1, len(table) + 1)
+        quantity, ranks = quantity_of(certificate), np.arange(1, len(table) + 1)
+        observed, *ends = (
+            table[column].map(quantity.value) for column in ("empirical_risk", "lower", "upper")
+        )
+        held_out = f"held-out {shortened(quantity.short_name)}"
         intervals = f"{confidence(certificate.delta)} intervals, all at once"
         if len(table) <= _MOST_NAMES:
-            ax.hlines(
-                ranks, table["lower"], table["upper"], color=OTHER, alpha=0.5, label=intervals
-            )
-            ax.plot(table["empirical_risk"], ranks, "o", ms=4, color=OTHER, label="held-out risk")
+            ax.hlines(ranks, ends[0], ends[1], color=OTHER, alpha=0.5, label=intervals)
+            ax.plot(observed, ranks, "o", ms=4, color=OTHER, label=held_out)
             ax.set_yticks(ranks, [shortened(name) for name in table["name"]], parse_math=False)
             ax.set_ylim(len(table) + 0.6, 0.4)
         else:
             band = {"color": OTHER, "alpha": 0.25, "linewidth": 0, "label": intervals}
-            ax.fill_betweenx(ranks, table["lower"], table["upper"], step="mid", **band)  # type: ignore[arg-type]
-            ax.plot(table["empirical_risk"], ranks, color=OTHER, label="held-out risk")
+            ax.fill_betweenx(ranks, ends[0], ends[1], step="mid", **band)  # type: ignore[arg-type]
+            ax.plot(observed, ranks, color=OTHER, label=held_out)
             ax.set_ylabel("rank")
             ax.invert_yaxis()
 
         rank = ranks[table["selected"].to_numpy()]
         selected = f"selected: {shortened(certificate.best_name)}"
-        ax.plot([certificate.empirical_risk], rank, "D", color=SELECTED, label=selected)
-        bound = f"its {self._guarantee}, {shown(certificate, certificate.risk_upper_bound, UP)}"
-        ax.axvline(certificate.risk_upper_bound, color=SELECTED, linestyle="--", label=bound)
-        self._label_risk(ax.xaxis, certificate.loss)
+        ax.plot(
+            [quantity.value(certificate.empirical_risk)], rank, "D", color=SELECTED, label=selected
+        )
+        upper = certificate.risk_upper_bound
+        bound = f"its {self._guarantee}: {shown_bound(certificate, upper)}"
+        ax.axvline(quantity.value(upper), color=SELECTED, linestyle="--", label=bound)
+        self._label_values(ax.xaxis)
         legend = ax.legend(
             loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small"
         )
@@ -169,9 +178,9 @@ class CandidateRankingDisplay(Display):
 
 
 class BoundComparisonDisplay(Display):
-    """Each bound that applies to the selected model, as a bar from its held-out risk.
+    """Each bound that applies to the selected model, as a bar from its held-out score.
 
-    The highlighted one was chosen beforehand and is the guarantee. The smallest is not.
+    The highlighted one was chosen beforehand and is the guarantee. The best is not.
 
     Parameters
     ----------
@@ -199,30 +208,31 @@ class BoundComparisonDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         certificate = self.certificate
-        observed, margins = certificate.empirical_risk, []
-        for name, value in sorted(certificate.bounds.items(), key=lambda item: item[1]):
+        quantity = quantity_of(certificate)
+        observed, margins = quantity.value(certificate.empirical_risk), []
+        for name, risk in sorted(certificate.bounds.items(), key=lambda item: item[1]):
             chosen = name == certificate.bound
             # An infinite bound has its label but no bar.
-            margins.append(value - observed if value < np.inf else 0.0)
+            margins.append(quantity.value(risk) - observed if risk < np.inf else 0.0)
             bar = ax.barh(name, margins[-1], left=observed, color=SELECTED if chosen else OTHER)
-            label = shown(certificate, value, UP) + (f", {self._guarantee}" if chosen else "")
+            label = shown_bound(certificate, risk) + (f", {self._guarantee}" if chosen else "")
             ax.bar_label(bar, [label], padding=4, fontsize="small")
         ax.axvline(observed, color="0.3", linewidth=1)
         ax.use_sticky_edges = False
-        widest = max(margins)
-        if widest > 0:
-            ax.set_xlim(observed - 0.02 * widest, observed + 1.4 * widest)
+        if widest := max(margins, key=abs):
+            ax.set_xlim(*sorted([observed - 0.02 * widest, observed + 1.6 * widest]))
         ax.invert_yaxis()
-        ax.set_title(
-            f"From the held-out risk, {shown(certificate, observed)}, to each "
-            f"{confidence(certificate.delta)} upper bound",
-            fontsize="medium",
+        title = (
+            f"From the held-out {quantity.short_name}, "
+            f"{shown(certificate, certificate.empirical_risk)}, to each method's "
+            f"{confidence(certificate.delta)} bound"
         )
-        self._label_risk(ax.xaxis, certificate.loss)
+        ax.set_title(textwrap.fill(as_plain(title), 80), fontsize="medium", parse_math=False)
+        self._label_values(ax.xaxis)
 
 
 class HoldoutSizeDisplay(Display):
-    """How the margin, from the held-out risk to its bound, would change with the hold-out's size.
+    """How the margin, from the held-out score to its bound, would change with the hold-out's size.
 
     The curves suppose that the selected model's losses would keep their present distribution.
     They are a forecast and no guarantee. To plan without a certificate, use
@@ -264,10 +274,10 @@ class HoldoutSizeDisplay(Display):
             ax.plot(sizes, margins, style, color=OTHER, label=label)
 
         if certificate.n_candidates > 1:
-            union = f"simple union bound, {certificate.n_candidates:,} candidates"
+            union = f"with the simplest allowance for {certificate.n_candidates:,} candidates"
             curve(2 * certificate.n_candidates, union, "--")
             price = max(1.0, certificate.effective_candidates)
-            curve(price, "at this search's price of selection", "-")
+            curve(price, "this search", "-")
         curve(1, "one model, no selection", ":")
         margin = certificate.risk_upper_bound - certificate.empirical_risk
         ax.plot([n], [margin], "D", color=SELECTED, label=f"this {self._guarantee}")
@@ -277,8 +287,12 @@ class HoldoutSizeDisplay(Display):
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
         ax.set_ylim(bottom=0)
-        self._label_risk(ax.yaxis, "margin: bound less held-out risk")
-        ax.set_title(as_plain(certificate.loss), fontsize="medium", parse_math=False)
+        ax.set_ylabel("distance" + ", in percentage points" * certificate.is_rate)
+        if certificate.is_rate:
+            ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}"))
+        name = quantity_of(certificate).short_name
+        title = f"Forecast: how far the bound would be from the held-out {name}"
+        ax.set_title(textwrap.fill(as_plain(title), 80), fontsize="medium", parse_math=False)
         ax.grid(alpha=0.3)
         ax.legend(frameon=False, fontsize="small")
 

@@ -139,7 +139,7 @@ def test_constant_predictions_and_targets_give_finite_bounds():
 def test_the_share_of_rows_at_the_cap_is_reported():
     found = certify_predictions(np.zeros(8), np.arange(8), loss=SquaredError(cap=36))
     assert "capped squared error (errors capped at 6)" in found.claim
-    assert "2 of the 8 held-out rows (25%) reached the cap" in str(found)
+    assert "cap was reached on 2 of the 8 held-out rows (25%)" in str(found)
     assert found.score_lower_bound is None
 
 

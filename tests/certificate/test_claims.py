@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -216,7 +217,7 @@ def test_every_report_has_every_claim_as_plain_text():
         assert "All 7 claims hold at once with 95% confidence" in text
         assert "A gain over the baseline, o, is shown" in text
         for bound in claims["bound"]:
-            assert f"{np.floor(bound * 1e4) / 100:.2f}%" in text
+            assert re.search(rf"{np.floor(bound * 1e4) / 100:.2f}(%| points)", text)
     assert "<i>" not in found._repr_html_()
     assert r"| \<i\>\| \$x=f |" in found.to_markdown()
 

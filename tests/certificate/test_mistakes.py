@@ -102,7 +102,7 @@ def test_an_undefined_score_is_not_reported_as_measured(scoring):
     found = certify_predictions(np.zeros(50), np.zeros(50), scoring=scoring)
     assert "is undefined on the 50 held-out rows" in str(found)
     assert not any(words in str(found) for words in ("was 0%", "constant", "Check the input"))
-    row = found.to_frame().loc["facts"].loc["Held-out loss"]
+    row = found.to_frame().loc["facts"].loc["Held-out score"]
     assert row["value"] == "undefined on these rows"
     assert np.isnan(row["number"])
     assert "was 0%" in str(certify_predictions(Y, 1 - Y, scoring=scoring))

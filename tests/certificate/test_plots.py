@@ -40,7 +40,7 @@ def test_the_bars_end_at_the_bounds_of_a_pipeline_s_selector():
     ax = plt.subplots()[1]
     assert BoundComparisonDisplay.from_estimator(pipeline, ax=ax).ax_ is ax
     ends = [bar.get_x() + bar.get_width() for bar in ax.patches]
-    assert ends == pytest.approx(sorted(selector.bounds_.values()))
+    assert ends == pytest.approx([1 - risk for risk in sorted(selector.bounds_.values())])
     assert sum("approximate bound" in text.get_text() for text in ax.texts) == 1
 
 

@@ -48,9 +48,9 @@ def test_the_text_says_what_is_bounded_from_what_and_under_which_assumptions():
     assert lines[:2] == [
         "With 95% confidence, the selected model's true error rate is at most 16.38% "
         "(accuracy at least 83.62%).",
-        "The only candidate was a. It was wrong on 10 of 100 held-out rows (10.00%).",
+        "The only candidate was a. On 100 held-out rows its error rate was 10.00% (10 of 100).",
     ]
-    assert "independent draws" in lines[-1]
+    assert "independent draws" in lines[-2]
 
 
 def test_every_format_shows_the_whole_summary():
@@ -86,7 +86,7 @@ def test_newlines_and_terminal_escapes_print_as_text():
     loss = CustomLoss(lambda y_true, y_pred: y_pred, (0, 1), label=text)
     predictions = {text: WRONG[:, 1], "other": WRONG[:, 0]}
     found = certify_predictions(WRONG[:, 0], predictions, loss=loss).with_note(text)
-    assert str(found).count(shown) == 3
+    assert str(found).count(shown) == 5
     assert shown in found.claim
     tables = found.to_frame().to_csv(lineterminator="\n"), found.ranking().to_string()
     for report in (str(found), found.to_markdown(), found._repr_html_(), found.to_json(), *tables):

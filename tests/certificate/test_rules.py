@@ -128,7 +128,7 @@ def test_a_prior_is_shared_by_the_finalists_that_met_the_held_out_rows():
     assert found.risk_lower_bound == lower(1, DELTA / 2)
     assert found.bounds["bonferroni"] == upper(1, DELTA / 7)
     assert found.bounds["csdb"] == bounds.csdb(ERRORS[1:3], N, n_unknown=1).upper_bound
-    assert "7 candidates (3 finalists)" in str(found)
+    assert (found.n_candidates, found.evidence.n_finalists) == (7, 3)
 
 
 @pytest.mark.parametrize("loss", [None, REAL])
@@ -159,7 +159,7 @@ def test_the_first_line_carries_every_qualification():
     )
     for phrase in (
         "approximate 95%",
-        "unweighted",
+        "ignoring sample weights",
         "micro jaccard_score only selected",
         "it leaked",
     ):

@@ -4,6 +4,7 @@ import functools
 import json
 import operator
 import pickle
+import re
 import struct
 import tracemalloc
 import zlib
@@ -27,8 +28,12 @@ def test_files_of_format_1_still_verify_and_upgrade(file):
     text = file.read_text()
     found, stored = Certificate.from_json(text).verify(), json.loads(text)
     assert stored["format_version"] == 1
-    for name in ("bounds", "best_name", "risk_lower_bound", "claim", "method"):
+    for name in ("bounds", "best_name", "risk_lower_bound", "risk_upper_bound"):
         assert getattr(found, name) == stored[name]
+    # The words may change, but not the figures. A cap is no longer given as its square.
+    figures = re.findall(r"(?:With|approximate|at least|at most) -?[\d.,]*\d", stored["claim"])
+    assert len(figures) >= 2
+    assert all(figure in found.claim for figure in figures)
     assert json.loads(found.to_json())["format_version"] == 2
     assert Certificate.from_json(found.to_json()) == found
 

@@ -62,7 +62,7 @@ def test_the_default_cap_is_in_the_headline_in_the_target_s_units(scoring):
     search = fit(scoring=scoring)
     cap = largest_distance(Y[search.train_indices_])
     assert f"errors capped at {cap:.7g})" in search.certificate_.claim
-    assert "0 of the 111 held-out rows (0%) reached the cap" in str(search.certificate_)
+    assert "cap was reached on 0 of the 111 held-out rows (0%)" in str(search.certificate_)
     assert not hasattr(search, "score_lower_bound_")
 
 
@@ -70,7 +70,7 @@ def test_the_default_bound_is_on_the_squared_error_and_its_root_is_shown():
     search = fit()
     assert search.empirical_risk_ == pytest.approx(np.mean(held_out_errors(search) ** 2))
     root = math.ceil(100 * search.risk_upper_bound_**0.5) / 100
-    assert f"in the target's units, at most {root:.2f})" in search.certificate_.claim
+    assert f"capped RMSE at most {root:.2f})" in search.certificate_.claim
 
 
 @pytest.mark.parametrize("scoring", [None, "r2", "neg_mean_absolute_error", MAPE])
@@ -82,7 +82,7 @@ def test_folds_lower_the_cap_by_the_leader_s_errors_and_held_out_rows_never_move
         search = DDWUBSelector(Ridge(), {"alpha": [10, 1e-3, 1]}, scoring=scoring, cv=folds)
         search.fit(X[train], EASY[train], X_holdout=X[300:], y_holdout=EASY[300:] + shift)
         assert f"errors capped at {1.5 * errors.max():.7g}" in search.certificate_.claim
-    assert "142 of the 142 held-out rows (100%) reached the cap" in str(search.certificate_)
+    assert "cap was reached on 142 of the 142 held-out rows (100%)" in str(search.certificate_)
 
 
 def test_folds_never_raise_a_cap_or_lower_a_given_one_or_lower_it_to_rounding():

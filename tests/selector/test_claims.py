@@ -106,7 +106,7 @@ def test_a_weighted_search_claims_unweighted_values_under_one_name():
     search = selector(scoring=None, refit=True)
     found = search.fit(X, Y, subgroups=SUBGROUPS, sample_weight=1 + Y).certificate_
     assert set(found.claims["measure"]) == {"error rate"}
-    assert "hold at once with 95% confidence, unweighted" in str(found)
+    assert "hold at once with 95% confidence, ignoring sample weights" in str(found)
     assert "baseline was trained afresh" in str(found)
 
 

@@ -120,7 +120,7 @@ def test_weights_and_groups_equal_grid_search(classification, routing):
         ours, theirs = compare(tree, DEPTHS, X, y, params, cv=ms.GroupKFold(3), scoring=scorer)
     assert ours.best_index_ == theirs.best_index_
     assert ours.certificate_.n_samples == 10
-    assert "unweighted" in str(ours.certificate_)
+    assert "ignoring sample weights" in str(ours.certificate_)
 
 
 @pytest.mark.parametrize("routing", [False, True])

@@ -77,7 +77,7 @@ def test_with_x_holdout_all_of_x_trains(columns):
     search = DDWUBSelector(candidates).fit(X[:250], y[:250], X_holdout=X[250:], y_holdout=y[250:])
     np.testing.assert_array_equal(search.best_estimator_.X_, X[:250])
     assert search.empirical_risk_ == np.mean((X[250:, 0] > 0) != y[250:])
-    assert any("i.i.d." in assumption for assumption in search.certificate_.assumptions)
+    assert any("chosen by the user" in assumption for assumption in search.certificate_.assumptions)
 
 
 def test_grid_values_and_the_users_data_are_left_alone(classification):

@@ -1,0 +1,123 @@
+import re
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib.text import Text
+from sklearn.datasets import load_diabetes, make_classification
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge, RidgeClassifier
+
+from sklearn_ddwub import Certificate, DDWUBSelector, certify_counts, certify_predictions, plots
+from sklearn_ddwub.losses import AbsoluteError, CustomLoss, SquaredError
+
+X, Y = make_classification(600, 8, flip_y=0.05, weights=[0.7], random_state=0)
+DIABETES = load_diabetes(return_X_y=True)
+GRID = {"alpha": np.logspace(-2, 1, 7)}
+THEORY = re.compile(r"prior|replay|effectively|risk|finalist|union|delta|bonferroni|lambda", re.I)
+
+
+@cache
+def classified(scoring, cv=None):
+    return DDWUBSelector(RidgeClassifier(), GRID, scoring=scoring, cv=cv).fit(X, Y).certificate_
+
+
+def regressed(**options):
+    return DDWUBSelector(Ridge(), GRID, **options).fit(*DIABETES).certificate_
+
+
+def forecasts(certificate):
+    """Return each forecast's figure, by the words that follow it."""
+    lines = re.findall(r"^  - .*about ([-\d.,]+)(%?) with (.*)", str(certificate), re.MULTILINE)
+    return {how: float(x.replace(",", "")) / (100 if rate else 1) for x, rate, how in lines}
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize(
+    ("scoring", "name"),
+    [(None, "accuracy"), ("roc_auc", "ROC AUC"), ("specificity", "specificity"), ("f1", "F1")],
+)
+def test_a_score_is_never_shown_as_a_loss_nor_in_the_theory_s_terms(scoring, name, cv):
+    found = classified(scoring, cv)
+    *text, method = str(found).splitlines()
+    assert method.startswith("Method: ")
+    assert f"true {name} is at least" in text[0]
+    for report in (found.to_markdown(), found._repr_html_(), found.to_frame().to_csv()):
+        assert not re.search(r"Upper bound|\b[Ll]oss\b|1 - ", report)
+    for report in ("\n".join(text), found.to_markdown(), found._repr_html_()):
+        assert not THEORY.search(report.partition("How it was computed")[0])
+    numbers = found.to_frame()["number"]
+    assert numbers["facts", "Score at least"] == found.score_lower_bound
+    assert numbers["facts", "Held-out score"] == 1 - found.empirical_risk
+    assert numbers["comparison", "ddwub"] == found.score_lower_bound
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_the_plots_speak_of_the_score(name):
+    figure = getattr(plots, name).from_certificate(classified("roc_auc")).figure_
+    words = " ".join(text.get_text() for text in figure.findobj(Text))
+    plt.close(figure)
+    assert "ROC AUC" in words
+    assert not re.search("risk|loss|1 - |at most", words)
+
+
+def test_a_lambda_is_a_custom_loss_and_an_old_file_s_cap_is_not_squared():
+    loss = CustomLoss(lambda y_true, y_pred: abs(y_true - y_pred), (0, 1))
+    assert "true mean custom loss is" in certify_predictions(Y, Y, loss=loss).claim
+    old = Certificate.from_json((Path(__file__).parent / "format_1/groups-rmse.json").read_text())
+    assert f"errors capped at {old.evidence.selected.high**0.5:.7g})" in old.claim
+
+
+def test_the_forecast_for_more_rows_is_what_they_give():
+    [(how, forecast)] = forecasts(certify_counts([10, 14], 50)).items()
+    assert how == "200 held-out rows instead of 50"
+    assert forecast == pytest.approx(certify_counts([40, 56], 200).risk_upper_bound, abs=0.005)
+
+
+def test_enough_rows_are_suggested_to_beat_a_constant():
+    y = np.arange(100) < 30
+    found = certify_predictions(y, y ^ (np.arange(100) % 4 == 0))
+    [(how, accuracy)] = forecasts(found).items()
+    assert how.startswith("400 ")
+    found = certify_predictions(y, y ^ (np.arange(100) >= 73))
+    [(how, accuracy)] = forecasts(found).items()
+    assert how.startswith("1,000 ")
+    assert accuracy > 0.7
+
+
+@pytest.mark.parametrize(("loss", "power"), [(AbsoluteError, 1), (SquaredError, 2)])
+def test_the_forecast_for_a_lower_cap_is_what_it_gives(loss, power):
+    y = np.random.default_rng(0).normal(size=100)
+    found = certify_predictions(y, 0.7 * y, loss=loss(cap=30**power))
+    how, forecast = [*forecasts(found).items()][-1]
+    cap = float(re.search(r"cap=([\d.]+)", how)[1])
+    assert abs(0.3 * y).max() < cap < 1.1 * abs(0.3 * y).max()
+    lowered = certify_predictions(y, 0.7 * y, loss=loss(cap=cap**power))
+    assert forecast == pytest.approx(lowered.risk_upper_bound, rel=0.01)
+    within = float(re.search(r"future errors are at most ([\d.]+)\.", str(found))[1])
+    assert found.error_quantile(0.9) <= within <= 1.001 * found.error_quantile(0.9)
+
+
+def test_folds_are_suggested_only_to_a_search_that_can_add_them():
+    found = regressed()
+    assert "Another attempt needs new held-out rows" in str(found)
+    alone = DDWUBSelector(Ridge(), {"alpha": [GRID["alpha"][found.best_index]]}).fit(*DIABETES)
+    assert forecasts(found)["cv=5"] == pytest.approx(alone.risk_upper_bound_, rel=0.01)
+    assert str(Certificate.from_json(found.to_json())) == str(found)
+    assert all(line in found.to_frame().to_csv() for line in forecasts(found))
+
+    X, y = DIABETES
+    trained = [FrozenEstimator(Ridge(alpha).fit(X[:300], y[:300])) for alpha in GRID["alpha"]]
+    frozen = DDWUBSelector(trained, loss=SquaredError(200**2)).fit(X[300:], y[300:]).certificate_
+    for other in (regressed(cv=3), regressed(prior=np.ones(7)), frozen):
+        assert forecasts(other)
+        assert "cv=5" not in forecasts(other)
+
+
+def test_there_is_no_advice_for_a_narrow_bound_or_a_model_without_a_lead():
+    y = np.arange(40) < 10
+    for found in (certify_counts([100, 130], 2000), certify_predictions(y, np.arange(40) % 2 == 0)):
+        assert "wide" not in str(found)
+        assert "advice" not in found.to_frame().index
