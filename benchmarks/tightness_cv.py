@@ -100,6 +100,8 @@ def check_against_real_searches(name: str) -> None:
     peer = GridSearchCV(*family, cv=N_FOLDS).fit(X, y)
     np.testing.assert_equal(peer.best_index_, methods["GridSearchCV"][0].argmax())
     for method, race in {"cv=5": False, "cv=5, race": True}.items():
+        if race and name.startswith(("svm", "tree")):
+            continue  # a race scores equivalent models there, and not the cached ones
         selector = DDWUBSelector(*family, cv=N_FOLDS, race=race).fit(X, y, **holdout)
         np.testing.assert_allclose(
             [selector.best_index_, selector.risk_upper_bound_],

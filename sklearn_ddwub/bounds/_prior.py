@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from ._checks import Floats, check_seed, check_table, require
 
 _MAX_BLOCKS = 1024
-_N_DRAWS = 1000
+_N_DRAWS, _N_RACE_DRAWS = 1000, 300
 _MIN_SHARE = 0.02
-# These two are in standard errors, and were chosen on the tightness benchmark's tuning grids.
-_FINALIST_COST = 0.08
+# These are in standard errors, and were chosen on the tightness benchmark's tuning grids.
+_FINALIST_COST, _RACE_COST = 0.08, 0.002
 _RACE_DEVIATIONS = 2.25
 
 
@@ -50,27 +50,30 @@ def prior_from_losses(losses: ArrayLike, *, random_state: int = 0) -> Floats:
     >>> print(prior_from_losses(losses).round(1))
     [0.5 0.5 0.  0. ]
     """
-    # The second word keeps this stream apart from the one that splits the rows.
-    rng = np.random.RandomState([check_seed(random_state), 1])
     means, noise = _means_and_noise(losses)
     weights = np.zeros(len(means))
-    # Rounding in a matrix product can part identical columns, so only the first takes part.
-    distinct = np.sort(np.unique(np.vstack([means, noise]), axis=1, return_index=True)[1])
-    means, noise = means[distinct], noise[:, distinct]
-    draws = means + rng.standard_normal((_N_DRAWS, len(noise))) @ noise
-    costs = _FINALIST_COST * np.linalg.norm(noise, axis=0)
-    finalists = _finalists(draws, int(means.argmin()), costs)
-    shares = np.bincount(draws[:, finalists].argmin(axis=1), minlength=len(finalists)) / _N_DRAWS
+    finalists, draws = _shortlist(means, noise, _FINALIST_COST, _N_DRAWS, check_seed(random_state))
+    shares = np.bincount(draws.argmin(axis=1), minlength=len(finalists)) / _N_DRAWS
     # A weight under 1/2m could put the bound above the plain union bound.
     shares[shares < min(shares.max(), max(_MIN_SHARE, 0.5 / len(weights)))] = 0
-    weights[distinct[finalists]] = shares / shares.sum()
+    weights[finalists] = shares / shares.sum()
     return weights
 
 
 def still_racing(losses: ArrayLike, *, remaining: float) -> NDArray[np.bool_]:
-    """Tell which candidates may yet catch the leader, with a share `remaining` of rows to come."""
+    """Tell which candidates are worth further folds, with a share `remaining` of rows to come.
+
+    They are those that may yet catch the leader, less any that would add next to nothing to the
+    others, such as the many near-duplicates in a grid.
+    """
     require(0 <= remaining <= 1, remaining, "remaining must be a share between 0 and 1")
     means, noise = _means_and_noise(losses)
+    close = np.flatnonzero(_may_catch_up(means, noise, remaining))
+    kept, _ = _shortlist(means[close], noise[:, close], _RACE_COST, _N_RACE_DRAWS, seed=0)
+    return np.isin(np.arange(len(means)), close[kept])
+
+
+def _may_catch_up(means: Floats, noise: Floats, remaining: float) -> NDArray[np.bool_]:
     leader = means.argmin()
     paired_errors = np.linalg.norm(noise - noise[:, [leader]], axis=0)
     # Given the rows so far, the final gap varies by sqrt(remaining) of today's standard error.
@@ -87,13 +90,26 @@ def _means_and_noise(losses: ArrayLike) -> tuple[Floats, Floats]:
     return means, (sums - np.outer([len(block) for block in blocks], means)) / len(values)
 
 
-def _finalists(draws: Floats, first: int, costs: Floats) -> list[int]:
-    """Add candidates one by one, while one lowers the mean best draw by more than its cost."""
-    finalists, best = [first], draws[:, [first]]
-    while len(finalists) < 1 / _MIN_SHARE:
+def _shortlist(
+    means: Floats, noise: Floats, cost: float, n_draws: int, seed: int
+) -> tuple[NDArray[np.intp], Floats]:
+    """Add candidates one by one, while one lowers the mean best draw by more than it costs.
+
+    Return them, with the draws of their true risks.
+    """
+    # Rounding in a matrix product can part identical columns, so only the first takes part.
+    distinct = np.sort(np.unique(np.vstack([means, noise]), axis=1, return_index=True)[1])
+    means, noise = means[distinct], noise[:, distinct]
+    if len(distinct) == 1:
+        return distinct, np.tile(means, (n_draws, 1))
+    # The second word keeps this stream apart from the one that splits the rows.
+    draws = means + np.random.RandomState([seed, 1]).standard_normal((n_draws, len(noise))) @ noise
+    costs, chosen = cost * np.linalg.norm(noise, axis=0), [int(means.argmin())]
+    best = draws[:, chosen]
+    while len(chosen) < 1 / _MIN_SHARE:
         profits = np.maximum(best - draws, 0).mean(axis=0) - costs
         if profits.max() <= 0:
             break
-        finalists.append(int(profits.argmax()))
-        best = np.minimum(best, draws[:, finalists[-1:]])
-    return finalists
+        chosen.append(int(profits.argmax()))
+        best = np.minimum(best, draws[:, chosen[-1:]])
+    return distinct[chosen], draws[:, chosen]

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import stats
 
 from sklearn_ddwub import prior_from_losses
-from sklearn_ddwub.bounds._prior import still_racing
+from sklearn_ddwub.bounds._prior import _may_catch_up, _means_and_noise, still_racing
 
 TABLES = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=12), elements=st.floats(-9, 9))
 
@@ -80,16 +80,26 @@ def test_bad_losses_are_refused_by_name(losses, message):
 
 @settings(max_examples=60)
 @given(TABLES, st.floats(0, 1))
-def test_the_leader_races_on_and_more_rows_to_come_keep_more(losses, remaining):
+def test_the_leader_races_on_with_none_but_those_that_may_catch_up(losses, remaining):
     racing = still_racing(losses, remaining=remaining)
     assert losses.mean(axis=0)[racing].min() == pytest.approx(losses.mean(axis=0).min())
-    assert (racing <= still_racing(losses, remaining=1)).all()
+    assert (racing <= _may_catch_up(*_means_and_noise(losses), 1)).all()
 
 
 def test_racing_drops_by_a_paired_z_test():
     losses = 5 * close_rivals(m=1, seed=1) + close_rivals(m=30) + np.linspace(0, 0.3, 30)
     gaps = losses[:, 1:] - losses[:, :1]
     z = gaps.mean(axis=0) / stats.sem(gaps, ddof=0)
-    racing = still_racing(losses, remaining=0.64)
+    racing = _may_catch_up(*_means_and_noise(losses), 0.64)
     assert racing.tolist() == [True, *(z <= 2.25 * 0.8)]
     assert 3 < racing.sum() < 20
+
+
+def test_racing_keeps_different_rivals_and_drops_their_near_duplicates():
+    row = np.arange(400)
+    first, second = row < 40, row >= 359
+    variants = first[:, None] | (np.random.RandomState(0).rand(400, 200) < 0.002)
+    losses = np.column_stack([first, second, variants])
+    racing = still_racing(losses, remaining=0.8)
+    assert racing[:2].all()
+    assert racing.sum() < _may_catch_up(*_means_and_noise(losses), 0.8).sum() / 4
