@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows
 from sklearn_ddwub._search.data import TrainTest
-from sklearn_ddwub._search.sharing import svm
+from sklearn_ddwub._search.sharing.kernels import Kernel
 
 from .test_sharing_rules import counting, fit_separately, fit_shared
 
@@ -145,8 +145,8 @@ def test_equivalent_models_save_work(monkeypatch):
         list(fit_shared(Ridge(), {"alpha": penalties}, sides, exact=False))
     assert len(calls) == 1
 
-    kernels, original = [], svm._kernel
-    monkeypatch.setattr(svm, "_kernel", lambda *args: kernels.append(1) or original(*args))
+    kernels, original = [], Kernel.matrix
+    monkeypatch.setattr(Kernel, "matrix", lambda *args: kernels.append(1) or original(*args))
     list(fit_shared(SVC(), {"C": penalties}, sides, exact=False))
     assert len(kernels) == 2  # of the training rows, and of the test rows
 

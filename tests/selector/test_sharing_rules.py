@@ -454,3 +454,52 @@ def grids(draw, case):
 def test_as_if_fitted_separately(case, data, seed, form, n_classes, n_features, weighted):
     sides = make_sides(case, seed, form, n_classes, n_features, weighted)
     assert_as_if_separate(case.estimator, data.draw(grids(case)), sides)
+
+
+@pytest.mark.parametrize("form", ["plain", "tied", "frame"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_support_vector_votes_by_matrix_products(monkeypatch, form, n_classes):
+    monkeypatch.setattr("sklearn_ddwub._search.sharing.svm._FEWEST_CELLS_TO_MULTIPLY", 0)
+    case = Case(svm.SVC(max_iter=2000), {"kernel": ["linear", "rbf", "poly", "sigmoid"]}, 4, {})
+    sides = make_sides(case, 0, form, n_classes, n_features=3)
+    assert_as_if_separate(
+        case.estimator, case.grid | {"gamma": ["scale", 50], "C": [0.01, 9]}, sides
+    )
+
+    asked, predict = [], svm.SVC.predict
+    monkeypatch.setattr(svm.SVC, "predict", lambda m, X: asked.append(len(X)) or predict(m, X))
+    for _, fitted in fit_shared(case.estimator, case.grid, make_sides(case, n_classes=n_classes)):
+        fitted.respond("predict")
+    assert asked == [1] * 4
+
+
+def test_rows_on_the_boundary_are_left_to_libsvm(monkeypatch):
+    monkeypatch.setattr("sklearn_ddwub._search.sharing.svm._FEWEST_CELLS_TO_MULTIPLY", 0)
+    rng = np.random.default_rng(0)
+    middle = np.c_[np.full(200, 0.3), rng.normal(size=(200, 2))]
+    train = Rows(np.array([[0.1, 0.7, 0.2], [0.5, 0.7, 0.2]]), np.array([0, 1]))
+    sides = TrainTest(train, Rows(middle, rng.integers(2, size=200)))
+    assert_as_if_separate(svm.SVC(), {"kernel": ["linear", "rbf"]}, sides)
+
+
+def test_a_split_that_was_tried_in_vain_counts_as_reached():
+    """Equal rows with different labels leave an impure leaf, after drawing random numbers."""
+    estimator = tree.DecisionTreeClassifier(max_features=1, random_state=0)
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        rows = Rows(rng.integers(2, size=(40, 4)).astype(float), rng.integers(2, size=40))
+        grid = {"max_depth": [None, 4], "min_samples_split": [2, 3]}
+        assert_as_if_separate(estimator, grid, TrainTest(rows, rows))
+
+
+def test_a_forest_grows_again_only_the_trees_that_a_limit_stopped():
+    forest = ensemble.RandomForestClassifier(20, random_state=0)
+    sides = make_sides(Case(forest, {}, 0, {}))
+    depths = [each.get_depth() for each in fit_separately(forest, {}, sides)]
+    limit = int(np.median(depths))
+    stopped = sum(depth > limit for depth in depths[1:])
+    assert 0 < stopped < 19
+    assert_as_if_separate(forest, {"max_depth": [None, limit]}, sides)
+    with counting(tree.DecisionTreeClassifier) as calls:
+        list(fit_shared(forest, {"max_depth": [None, limit]}, sides))
+    assert len(calls) == 20 + 1 + stopped  # each fit checks itself on its first tree

@@ -11,10 +11,14 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import check_array
 
+from ..data import take_rows
+from .kernels import Kernel
 from .rule import Predictions, Rule, Values, is_among, is_count, is_within, with_values
 
 _MOST_CELLS = 2**25  # 256 MB
-_CELLS_PER_BLOCK = 2**16  # fits in a processor's cache
+_FEWEST_CELLS_TO_MULTIPLY = 10_000
+_MOST_CLASSES = 30
+_KERNELS = ("linear", "rbf", "poly", "sigmoid")
 _FEWEST_FITS = 3
 
 
@@ -39,7 +43,7 @@ class SupportVectors(Rule):
     def nested(cls, values: Values, exact: bool) -> Sequence[str]:
         gamma = values["gamma"]
         valid = (
-            is_among(values["kernel"], "linear", "rbf", "poly", "sigmoid")
+            is_among(values["kernel"], *_KERNELS)
             and (is_among(gamma, "scale", "auto") or is_within(gamma, 0))
             and is_count(values["degree"])
             and is_within(values["coef0"])
@@ -65,9 +69,15 @@ class SupportVectors(Rule):
         ):
             return None
         start = perf_counter()
-        X, X_test = (check_array(rows.X, dtype=float, order="C") for rows in self.sides)
-        kernels = _kernel(X, X, values), _kernel(X_test, X, values)
-        return *kernels, perf_counter() - start
+        X, X_test = self._features
+        kernel = Kernel.of(values, X)
+        return kernel.matrix(X, X), kernel.matrix(X_test, X), perf_counter() - start
+
+    @property
+    def _features(self) -> list[Any]:
+        return self.prepare(
+            "dense", lambda: [check_array(rows.X, dtype=float, order="C") for rows in self.sides]
+        )
 
     def fit(self, estimator: Any, values: Values) -> tuple[Any, float]:
         if not self._kernels:
@@ -90,29 +100,46 @@ class SupportVectors(Rule):
         return lambda values, method: respond(method)
 
 
-def _kernel(rows: Any, X: Any, values: Values) -> Any:
-    """Compute the kernel between some rows and the training rows, in blocks."""
-    name, gamma = values["kernel"], values["gamma"]
-    if isinstance(gamma, str):
-        variance = X.var() if gamma == "scale" else 1.0
-        gamma = 1 / (X.shape[1] * variance) if variance else 1.0
-    kernel, norms = np.empty((len(rows), len(X))), np.einsum("ij,ij->i", X, X)
-    step = max(16, _CELLS_PER_BLOCK // len(X))
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        block = np.matmul(some, X.T, out=kernel[start : start + step])
-        if name == "rbf":
-            block *= 2 * gamma
-            block -= gamma * norms
-            block -= gamma * np.einsum("ij,ij->i", some, some)[:, None]
-            np.exp(block, out=block)
-        elif name != "linear":
-            block *= gamma
-            block += values["coef0"]
-            if name == "sigmoid":
-                np.tanh(block, out=block)
-            else:
-                base = block.copy()
-                for _ in range(values["degree"] - 1):  # far quicker than a power
-                    block *= base
-    return kernel
+class SupportVectorVotes(SupportVectors):
+    """libsvm's classifiers, which predict far more slowly than a product of matrices does."""
+
+    def respond(self, model: Any, method: str, **options: Any) -> Any:
+        """Vote by matrix products, and leave to libsvm the rows that rounding could change."""
+        train, test = self.sides
+        if (
+            method != "predict"
+            or len(test) * len(model.support_) < _FEWEST_CELLS_TO_MULTIPLY
+            or not is_among(model.kernel, *_KERNELS)
+            or model.break_ties
+            or len(model.classes_) > _MOST_CLASSES
+            or train.fit_params  # a weight of zero can remove a class
+            or not is_among(model.class_weight, None, "balanced")
+            or any(hasattr(rows.X, "tocsr") for rows in self.sides)
+        ):
+            return super().respond(model, method, **options)
+        X, X_test = self._features
+        votes, unsure = _vote(model, Kernel.of(vars(model), X), X_test)
+        labels = model.classes_.take(votes.argmax(axis=1))
+        unsure[0] = True  # so that scikit-learn checks the columns
+        rows = np.flatnonzero(unsure)
+        labels[rows] = model.predict(take_rows(test.X, rows))
+        return labels
+
+
+def _vote(model: Any, kernel: Kernel, X: Any) -> tuple[Any, Any]:
+    """Count each row's wins among the pairs of classes, and mark the rows with a close call."""
+    vectors, n_classes = model.support_vectors_, len(model.classes_)
+    sign = -1 if n_classes == 2 else 1  # scikit-learn turns libsvm's sign round for two classes
+    weights, intercepts = sign * model.dual_coef_, sign * model.intercept_
+    ends = np.cumsum(model.n_support_)
+    parts = [slice(end - size, end) for size, end in zip(model.n_support_, ends, strict=True)]
+    first, second = np.triu_indices(n_classes, 1)
+    ballots = np.eye(n_classes)
+    close = kernel.rounding_error(X, vectors) * np.abs(weights).sum() + 1e-12 * np.abs(intercepts)
+    votes, unsure = np.empty((len(X), n_classes)), np.empty(len(X), dtype=bool)
+    for rows, block in kernel.blocks(X, vectors):
+        sums = np.stack([block[:, part] @ weights[:, part].T for part in parts], axis=1)
+        margins = sums[:, first, second - 1] + sums[:, second, first] + intercepts
+        votes[rows] = (margins > 0) @ ballots[first] + (margins <= 0) @ ballots[second]
+        unsure[rows] = ~(np.abs(margins) > close).all(axis=1)
+    return votes, unsure
