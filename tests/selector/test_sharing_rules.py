@@ -426,6 +426,11 @@ def test_fits_are_saved(case):
     assert len(calls) == case.fits
 
 
+@each_case
+def test_the_grid_that_saves_them_on_tied_rows(case):
+    assert_as_if_separate(case.estimator, case.grid, make_sides(case, form="tied", n_classes=3))
+
+
 @st.composite
 def grids(draw, case):
     """Draw up to 12 candidates: a few values on some axes, and one value on some others."""
@@ -503,3 +508,10 @@ def test_a_forest_grows_again_only_the_trees_that_a_limit_stopped():
     with counting(tree.DecisionTreeClassifier) as calls:
         list(fit_shared(forest, {"max_depth": [None, limit]}, sides))
     assert len(calls) == 20 + 1 + stopped  # each fit checks itself on its first tree
+
+
+def test_lightgbm_rounds_that_add_no_tree():
+    model = LGBMRegressor(colsample_bytree=0.2, min_split_gain=8, min_child_samples=3, verbose=-1)
+    sides = make_sides(Case(model.set_params(n_jobs=1), {}, 0, {}))
+    assert 3 < fit_separately(model, {"n_estimators": 20}, sides).n_estimators_ < 20
+    assert_as_if_separate(model, {"n_estimators": [3, 6, 20]}, sides)
