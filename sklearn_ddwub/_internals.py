@@ -67,3 +67,8 @@ def takes_weights(scorer: Any) -> bool:
     """Tell whether ``GridSearchCV`` would pass ``sample_weight`` to a scorer or a method."""
     call = ScorerCall.of(scorer)
     return "sample_weight" in signature(call.function if call else scorer).parameters
+
+
+def callbacks_on(estimator: Any) -> list[Any]:
+    """List what ``set_callbacks`` has set on an estimator."""
+    return list(getattr(estimator, "__dict__", {}).get("_skl_callbacks", ()))

@@ -15,7 +15,17 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._search import SINGLE, list_families, take_columns, warn_of_failures
+from ._mlflow import autologged
+from ._search import (
+    SINGLE,
+    Callbacks,
+    CallbackSupportMixin,
+    add_callback_routes,
+    list_families,
+    take_columns,
+    warn_of_failures,
+    with_callbacks,
+)
 from ._selection import (
     FitArguments,
     Settings,
@@ -81,7 +91,7 @@ class _OfTheWinner:
         raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
 
 
-class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
+class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     """Select a model on held-out rows, and bound its true risk.
 
     It takes the parameters of ``GridSearchCV`` and ``RandomizedSearchCV``. The selected model is
@@ -259,6 +269,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         self.timeout = timeout
         self.random_state = random_state
 
+    @autologged
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -291,7 +303,8 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         DDWUBSelector
             This selector, fitted.
         """
-        arguments = FitArguments(X, y, X_holdout, y_holdout, subgroups, params, self._router())
+        callbacks = Callbacks(self, params, router := self._router())
+        arguments = FitArguments(X, y, X_holdout, y_holdout, subgroups, params, router, callbacks)
         plan = plan_search(self._settings(), arguments)
         objections = _warn_if_any(plan.findings.objections) if self.holdout else [_NO_HOLDOUT]
         outcome = run_search(plan)
@@ -303,6 +316,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
         vars(self).update(fitted_attributes(plan, outcome))
         self._certificate, self._objections = certificate, objections
         warn_of_failures([*outcome.folds, outcome.holdout], self.error_score)
+        callbacks.end(plan.data.rows, plan.splits.holdout.train, certified=certificate is not None)
         return self
 
     @property
@@ -414,7 +428,7 @@ class DDWUBSelector(MetaEstimatorMixin, BaseEstimator):
             The routing to the estimators, the scorers and the splitter.
         """
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return add_routes(router, self._settings())
+        return add_callback_routes(self, add_routes(router, self._settings()))
 
     def _router(self) -> MetadataRouter | None:
         return self.get_metadata_routing() if get_config()["enable_metadata_routing"] else None
@@ -482,5 +496,5 @@ def _explain(objections: list[str]) -> str:
 
 def _warn_if_any(objections: list[str]) -> list[str]:
     if objections:
-        warnings.warn(_explain(objections), NotCertifiedWarning, stacklevel=3)
+        warnings.warn(_explain(objections), NotCertifiedWarning, stacklevel=5)
     return objections

@@ -1,5 +1,6 @@
 """Look for ways in which the held-out rows may have reached the candidates."""
 
+from .callbacks import check_callbacks
 from .findings import Findings
 from .pipelines import check_frozen_parts
 from .rows import split_and_check, warn_of_few_groups

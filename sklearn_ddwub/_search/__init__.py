@@ -1,5 +1,6 @@
 """Fit and score candidates on splits. Nothing here knows of bounds."""
 
+from .callbacks import Callbacks, CallbackSupportMixin, add_callback_routes, with_callbacks
 from .candidates import (
     DEFAULT_N_ITER,
     Candidate,

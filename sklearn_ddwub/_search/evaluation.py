@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .cache import Cache
+from .callbacks import Stage
 from .candidates import Candidate
 from .data import Data, Rows, TrainTest
 from .models import Fitted, PickledModel, describe
@@ -55,6 +56,8 @@ class Evaluator:
         Whether each model must be the one that a separate fit gives, or only an equivalent one.
     caches : dict
         Where to find and save the results on each split, by ``Split.fold``.
+    stage : Stage, optional
+        Does the fitting where there are callbacks, which must see each fit.
     """
 
     scoring: Scoring
@@ -70,6 +73,7 @@ class Evaluator:
     contenders: Callable[[], Callable[[Result], Collection[int]]] | None = None
     exact: bool = True
     caches: dict[int | None, Cache] = field(default_factory=dict)
+    stage: Stage | None = None
 
     def rank_of(self, result: Result) -> Rank:
         """Place a result among the others. A failed candidate never wins."""
@@ -101,7 +105,11 @@ class Evaluator:
                     yield stored
                 else:
                     to_fit.append(candidate)
-            for candidate, fitted in fit_candidates(to_fit, sides, exact=self.exact):
+            if self.stage:
+                fits = self.stage.fit_candidates(to_fit, sides, split)
+            else:
+                fits = fit_candidates(to_fit, sides, exact=self.exact)
+            for candidate, fitted in fits:
                 result = Result(candidate.index, split.fold, stale=candidate.index in stale)
                 before_scoring()
                 if isinstance(fitted, Fitted):

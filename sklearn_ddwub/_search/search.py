@@ -12,6 +12,7 @@ from time import monotonic
 from typing import Any, Self
 
 from .cache import Cache, Memory
+from .callbacks import Callbacks
 from .candidates import Candidate
 from .data import Split
 from .evaluation import LAST, Evaluator, Rank
@@ -34,12 +35,19 @@ class Search:
     """
 
     def __init__(
-        self, candidates: list[Candidate], workers: Workers, *, memory: Path | None, scratch: Path
+        self,
+        candidates: list[Candidate],
+        workers: Workers,
+        *,
+        memory: Path | None,
+        scratch: Path,
+        callbacks: Callbacks,
     ) -> None:
         data = workers.data
         self._planned = cache(partial(plan_sharing, candidates, data.rows))
         self.candidates, self.workers = self._planned(exact=True), workers
         self.memory = Memory(memory, data, candidates) if memory else None
+        self.callbacks = callbacks
         self.best_rank: Rank = LAST
         # Of the candidates evaluated so far, those that may yet win.
         self.contending: Collection[int] = ()
@@ -58,7 +66,12 @@ class Search:
             scoring = replace(evaluator, rank=None, keep="none", contenders=None)
             evaluator = replace(evaluator, caches=self.memory.caches(splits, scoring))
         contenders = evaluator.contenders and evaluator.contenders()
-        with closing(self.workers.run(tasks, evaluator, lambda: self.best_rank)) as results:
+        with (
+            self.callbacks.stage(tasks[0].candidates, splits) as stage,
+            closing(
+                self.workers.run(tasks, replace(evaluator, stage=stage), lambda: self.best_rank)
+            ) as results,
+        ):
             for result in results:
                 if result.fallback and not result.failure:
                     name = self.candidates[result.index].name

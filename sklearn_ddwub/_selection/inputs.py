@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._internals import takes_weights
 from .._search import (
     SINGLE,
+    Callbacks,
     Data,
     Rows,
     Scoring,
@@ -43,6 +44,7 @@ class FitArguments:
     subgroups: Any
     params: dict[str, Any]
     router: MetadataRouter | None
+    callbacks: Callbacks
 
     def route(self, scoring: Scoring, estimator: Any) -> Routed:
         """Route the keyword arguments as ``GridSearchCV`` does."""

@@ -14,9 +14,16 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
-from .._leaks import Findings, check_frozen_parts, split_and_check, warn_of_few_groups
+from .._leaks import (
+    Findings,
+    check_callbacks,
+    check_frozen_parts,
+    split_and_check,
+    warn_of_few_groups,
+)
 from .._search import (
     SINGLE,
+    Callbacks,
     Candidate,
     Data,
     Rows,
@@ -61,6 +68,7 @@ class Plan:
     request: Request
     sample: HoldoutSample
     findings: Findings
+    callbacks: Callbacks
     claims: OtherClaims = field(default_factory=OtherClaims)
 
 
@@ -76,6 +84,7 @@ class _Inputs:
     data: Data
     split_params: dict[str, Any]
     seed: int
+    callbacks: Callbacks
 
     def is_weighted(self, rows: Rows) -> bool:
         """Tell whether the score that selects is weighted on these rows."""
@@ -93,8 +102,11 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     routed = arguments.route(scoring, estimators[0])
     data = arguments.data(routed)
     check_data_suits(data, estimators, task)
-    seed = settings.draw_seed()
-    inputs = _Inputs(settings, candidates, estimators, task, scoring, data, routed.split, seed)
+    seed, callbacks = settings.draw_seed(), arguments.callbacks
+    callbacks.look_in(estimators)
+    inputs = _Inputs(
+        settings, candidates, estimators, task, scoring, data, routed.split, seed, callbacks
+    )
 
     if settings.holdout is None:
         if data.given_holdout is not None or settings.prior is not None:
@@ -171,10 +183,21 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
     check_frozen_parts(findings, estimators)
+    check_callbacks(findings, inputs.callbacks, data, splits.holdout)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
     sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
-    return Plan(settings, candidates, inputs.scoring, data, splits, request, sample, findings)
+    return Plan(
+        settings,
+        candidates,
+        inputs.scoring,
+        data,
+        splits,
+        request,
+        sample,
+        findings,
+        inputs.callbacks,
+    )
 
 
 def _without_holdout(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
@@ -192,7 +215,17 @@ def _without_holdout(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
     )
     request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
     sample = HoldoutSample(np.empty(0))
-    return Plan(settings, candidates, inputs.scoring, data, splits, request, sample, findings)
+    return Plan(
+        settings,
+        candidates,
+        inputs.scoring,
+        data,
+        splits,
+        request,
+        sample,
+        findings,
+        inputs.callbacks,
+    )
 
 
 def _task_of(estimators: list[Any]) -> str | None:

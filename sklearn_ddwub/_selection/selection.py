@@ -23,7 +23,6 @@ from .._search import (
     Search,
     Workers,
     failure_reasons,
-    fit_on,
     raise_if_all_failed,
 )
 from ..certificate import (
@@ -84,8 +83,11 @@ def run_search(plan: Plan) -> Outcome:
         finely=bool(settings.verbose),
     )
     with TemporaryDirectory() as folder, naming_the_split(plan):
-        cache, scratch = settings.cache_folder(), Path(folder)
-        search = Search(plan.candidates, workers, memory=cache, scratch=scratch)
+        cache, scratch = plan.callbacks.usable(settings.cache_folder()), Path(folder)
+        plan.callbacks.begin(plan.data.rows, plan.splits.holdout.train)
+        search = Search(
+            plan.candidates, workers, memory=cache, scratch=scratch, callbacks=plan.callbacks
+        )
         outcome = _select(plan, search)
         if search.memory and outcome.folds and any(r.stale for r in outcome.holdout.values()):
             # What changed a stored finalist may have changed any candidate's scores on the folds.
@@ -152,7 +154,9 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
     if best is None or not plan.settings.refit:
         return Outcome(folds, {}, plan.request, best)
     model = plan.candidates[best].configuration.build()
-    return Outcome(folds, {}, plan.request, best, model, fit_on(model, plan.data.rows))
+    return Outcome(
+        folds, {}, plan.request, best, model, plan.callbacks.refit(model, plan.data.rows)
+    )
 
 
 def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
