@@ -35,6 +35,12 @@ def test_part_imports_only_what_lies_below_it(part):
     assert used - {part, "_internals"} <= MAY_IMPORT[part]
 
 
+def test_packages_take_from_each_other_only_what_they_export():
+    for folder in (PACKAGE / part for part in MAY_IMPORT):
+        paths = (path for path in imports(folder) if path[0] == PACKAGE.name)
+        assert not [path for path in paths if path[1] != folder.name and len(path) > 3]
+
+
 def test_bounds_know_nothing_of_estimators_or_tables():
     assert not {path[0] for path in imports(PACKAGE / "bounds")} & {"sklearn", "pandas"}
 
