@@ -2,5 +2,6 @@
 
 from .callbacks import check_callbacks
 from .findings import Findings
+from .parameters import check_parameters
 from .pipelines import check_frozen_parts
 from .rows import split_and_check, warn_of_few_groups

@@ -15,6 +15,8 @@ Indices = NDArray[np.intp]
 
 def count_rows(data: Any) -> int | None:
     """Give the length of an array-like, and None for anything else."""
+    if hasattr(type(data), "get_features"):  # CatBoost's Pool has a shape, but cannot be indexed
+        return None
     if shape := getattr(data, "shape", None):
         return int(shape[0])
     if hasattr(data, "shape") or isinstance(data, str | bytes | Mapping | set):

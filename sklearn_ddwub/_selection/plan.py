@@ -18,6 +18,7 @@ from .._leaks import (
     Findings,
     check_callbacks,
     check_frozen_parts,
+    check_parameters,
     split_and_check,
     warn_of_few_groups,
 )
@@ -183,6 +184,7 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
     check_frozen_parts(findings, estimators)
+    check_parameters(findings, estimators, data, splits.holdout)
     check_callbacks(findings, inputs.callbacks, data, splits.holdout)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")

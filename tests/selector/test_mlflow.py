@@ -30,8 +30,8 @@ def selector(**options):
 
 
 @pytest.fixture(autouse=True)
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+def store(tmp_path):
+    mlflow.set_tracking_uri((tmp_path / "runs").as_uri())
     mlflow.sklearn.autolog(**QUICK)
     yield
     for flavor in (mlflow.sklearn, mlflow.xgboost, mlflow.lightgbm):
