@@ -1,4 +1,8 @@
-"""Run every snippet in the README and the docs, and every example."""
+"""Run every snippet in the README and the docs, and every example.
+
+A ``python`` block must print exactly the ``text`` block that directly follows it, or nothing if
+there is none. In the shown output, ``...`` stands for any text, and lines may be wrapped.
+"""
 
 import doctest
 import re
@@ -9,7 +13,9 @@ import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SNIPPET = re.compile(r"^```(python|pycon)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SNIPPET = re.compile(
+    r"^```(python|pycon)\n(.*?)^```(?:\s+^```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE
+)
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -24,24 +30,40 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.filterwarnings("error::sklearn_ddwub.NotCertifiedWarning")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_snippets_run(page):
+def run_snippets(text, capsys):
     names = {"__name__": "__main__"}
-    for language, code in SNIPPET.findall(page.read_text(encoding="utf-8")):
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for language, code, shown in SNIPPET.findall(text):
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            exec(compile(code, "snippet", "exec"), names)
+            printed = capsys.readouterr().out
+            assert doctest.OutputChecker().check_output(shown, printed, flags), (
+                f"{code}\nprints\n\n{printed}\nbut the page shows\n\n{shown}"
+            )
         else:
-            session = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+            session = doctest.DocTestParser().get_doctest(code, names, "snippet", None, 0)
             assert not doctest.DocTestRunner().run(session, clear_globs=False).failed
             names |= session.globs
 
 
-def test_readme_shows_what_its_example_prints(capsys):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    exec(SNIPPET.search(readme)[2], {})
-    shown = re.search(r"^```text\n(.*?)^```", readme, re.DOTALL | re.MULTILINE)[1]
-    assert capsys.readouterr().out.split() == shown.split()
+@pytest.mark.filterwarnings("error::sklearn_ddwub.NotCertifiedWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_snippets_print_what_the_page_shows(page, capsys):
+    run_snippets(page.read_text(encoding="utf-8"), capsys)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\nprint(1)\n```\n\n```text\n2\n```\n",
+        "```python\nprint(1)\n```\n",
+        "```python\npass\n```\n\n```text\n1\n```\n",
+    ],
+    ids=["wrong", "not shown", "not printed"],
+)
+def test_output_that_differs_from_the_page_is_noticed(text, capsys):
+    with pytest.raises(AssertionError, match="but the page shows"):
+        run_snippets(text, capsys)
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
