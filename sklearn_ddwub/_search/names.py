@@ -39,15 +39,33 @@ def brief_name(estimator: Any) -> str:
     return _Namer(_DIGITS).name(None, estimator, {})
 
 
+class _Slot(int):
+    """Stands for the value at this position among the parameters."""
+
+
 class _Namer:
     """Writes names with floats of so many `digits`. What candidates share is worked out once."""
 
     def __init__(self, digits: int) -> None:
         self._digits = digits
         self._texts: dict[int, str] = {}
-        self._keys: dict[tuple[Any, ...], list[str]] = {}
+        self._forms: dict[tuple[Any, ...], str] = {}
 
     def name(self, label: str | None, estimator: Any, params: Mapping[str, Any]) -> str:
+        if (form := self._forms.get(key := (label, id(estimator), *params))) is None:
+            form = self._forms[key] = self._form(label, estimator, list(params))
+        if form:
+            return form.format(*map(self._value, params.values()))
+        return self._written(label, estimator, params)
+
+    def _form(self, label: str | None, estimator: Any, keys: list[str]) -> str:
+        """Return a format string for the values, or "" if they replace steps of a pipeline."""
+        if isinstance(estimator, Pipeline) and any(step in keys for step, _ in estimator.steps):
+            return ""
+        text = self._written(label, estimator, {key: _Slot(i) for i, key in enumerate(keys)})
+        return re.sub("\0(\\d+)\0", r"{\1}", text.replace("{", "{{").replace("}", "}}"))
+
+    def _written(self, label: str | None, estimator: Any, params: Mapping[str, Any]) -> str:
         if not params:
             return label or self._value(estimator)
         if not label and isinstance(estimator, Pipeline):
@@ -73,16 +91,14 @@ class _Namer:
                 comma = "" if given.endswith("(") else ", "
                 parts.append(f"{given}{comma}{self._settings(part, own)})")
             elif own or step in params or step == pipeline.steps[-1][0]:
-                parts.append(self.name(None, part, own))
+                parts.append(self._written(None, part, own))
             else:
                 parts.append(type(_thawed(part)).__name__)
         return " + ".join(parts) or type(pipeline).__name__
 
     def _settings(self, estimator: Any, params: Mapping[str, Any]) -> str:
-        if (keys := self._keys.get(known := (id(estimator), *params))) is None:
-            keys = self._keys[known] = _without_prefixes(estimator, list(params))
-        values = map(self._value, params.values())
-        return ", ".join(map("{}={}".format, keys, values))
+        values = (f"\0{v}\0" if isinstance(v, _Slot) else self._value(v) for v in params.values())
+        return ", ".join(map("{}={}".format, _without_prefixes(estimator, list(params)), values))
 
     def _value(self, value: Any) -> str:
         # The entries keep every value alive, so no id is used twice.

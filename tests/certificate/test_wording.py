@@ -79,8 +79,7 @@ def test_the_forecast_for_more_rows_is_what_they_give():
 def test_enough_rows_are_suggested_to_beat_a_constant():
     y = np.arange(100) < 30
     found = certify_predictions(y, y ^ (np.arange(100) % 4 == 0))
-    [(how, accuracy)] = forecasts(found).items()
-    assert how.startswith("400 ")
+    assert [*forecasts(found)] == ["400 held-out rows instead of 100"]
     found = certify_predictions(y, y ^ (np.arange(100) >= 73))
     [(how, accuracy)] = forecasts(found).items()
     assert how.startswith("1,000 ")

@@ -37,7 +37,7 @@ def names(estimator, grid=None):
             {"pca": ["passthrough"], "svc": [SVC(kernel="poly")], "svc__C": [10]},
             ["StandardScaler + SVC(kernel='poly', C=10)"],
         ),
-        ({"svm": PIPELINE}, {"svc__C": [10]}, ["svm(C=10)"]),
+        ({"svm {0}": PIPELINE}, {"svc__class_weight": [{0: 2}]}, ["svm {0}(class_weight={0: 2})"]),
         ({"a": PIPELINE}, {"svc__tol": [1], "pca__tol": [2]}, ["a(pca__tol=2, svc__tol=1)"]),
         (
             BaggingClassifier(DecisionTreeClassifier()),
