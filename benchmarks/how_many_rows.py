@@ -1,4 +1,4 @@
-"""How wide is the bound for a given number of rows, and what does holding rows out cost?
+"""Measure the bound's width for a given number of rows, and the cost of holding rows out.
 
 Run ``python -m benchmarks.how_many_rows``. Each search is given a few rows of a public data set.
 The other rows stand in for the truth.

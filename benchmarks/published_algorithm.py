@@ -1,4 +1,4 @@
-"""Does the gap in the published algorithm's proof make it fail on i.i.d. rows?
+"""Count how often the published algorithm, whose proof has a gap, fails on i.i.d. rows.
 
 Run ``python -m benchmarks.published_algorithm``. The candidates err independently of each other,
 so their error counts on i.i.d. rows are independent binomials.

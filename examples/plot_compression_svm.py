@@ -18,8 +18,11 @@ from the kept rows alone**. :doc:`/theory/classical` has the proof.
 #
 # The smallest box around the positive rows is fixed by two of them for each feature. With one
 # feature the box is an interval, and with two it is a rectangle.
+from collections.abc import Callable
+
 import matplotlib.pyplot as plt
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import ConvexHull
 from sklearn.base import clone
 from sklearn.datasets import make_moons
@@ -29,7 +32,7 @@ from sklearn.svm import SVC
 from sklearn_ddwub.bounds import compression_bound, holdout_bound
 
 
-def keep_extremes(X, y):
+def keep_extremes(X: NDArray, y: NDArray) -> list[int]:
     kept = []
     for values in [*X.T, *-X.T]:
         # A row in a corner is extreme twice. Taking the next one keeps the number of rows fixed.
@@ -38,7 +41,7 @@ def keep_extremes(X, y):
     return kept
 
 
-def rebuild_box(X_kept, y_kept):
+def rebuild_box(X_kept: NDArray, y_kept: NDArray) -> Callable:
     low, high = X_kept.min(axis=0), X_kept.max(axis=0)
     return lambda X: ((low <= X) & (high >= X)).all(axis=1)
 
@@ -46,14 +49,14 @@ def rebuild_box(X_kept, y_kept):
 # %%
 # A half-plane takes three rows. Its edge runs through two positive rows, and a negative row shows
 # which side is outside. We try each side of the polygon around the positive rows.
-def rebuild_half_plane(X_kept, y_kept):
+def rebuild_half_plane(X_kept: NDArray, y_kept: NDArray) -> Callable:
     (start, end), (outside,) = X_kept[y_kept], X_kept[~y_kept]
     normal = (end - start)[::-1] * [1, -1]
     return lambda X: ((X - start) @ normal) * ((outside - start) @ normal) <= 0
 
 
-def keep_edge(X, y):
-    def errors(kept):
+def keep_edge(X: NDArray, y: NDArray) -> list[int]:
+    def errors(kept: list[int]) -> int:
         return (rebuild_half_plane(X[kept], y[kept])(X) != y).sum()
 
     edges = np.flatnonzero(y)[ConvexHull(X[y]).simplices]

@@ -51,7 +51,11 @@ class _Table(RandomisedLimits):
         cells, counts = np.unique(pairs, return_counts=True)
         triples = np.column_stack([*np.divmod(cells, size), counts]).astype("<u4")
         table = cls(size, triples.tobytes(), *others)
-        return table.drawn_from(true, said, n_runs=count_runs(pairs), n_kinds=len(cells))
+        # Sorted labels look fresh after a shuffle with a constant seed. If the label also settles
+        # the prediction, as for a constant model, nothing else varies the seed.
+        only_labels_vary = len(np.unique(cells // size)) == len(cells) and (true != said).any()
+        n_runs = len(cells) if only_labels_vary else count_runs(pairs)
+        return table.drawn_from(true, said, n_runs=n_runs, n_kinds=len(cells))
 
     def counts(self) -> tuple[Array, Array, Array]:
         """Return each class's number of hits, of true rows and of predicted rows."""

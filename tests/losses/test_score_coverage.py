@@ -89,13 +89,21 @@ def test_a_missed_rare_class_does_not_make_the_claim_false(scoring):
     assert too_often(if_about_all_classes, 0.05)
 
 
-@pytest.mark.parametrize(("random_state", "share"), [(0, 0.02), (8, 0.19)])
-def test_macro_f1_holds_with_an_unlucky_constant_seed_on_sorted_rows(random_state, share):
-    # A constant prediction on rows sorted by class gives few samples, and so few seeds.
+@pytest.mark.parametrize(
+    ("random_state", "share", "order"),
+    [
+        (0, 0.02, np.arange(100)),
+        (8, 0.19, np.arange(100)),
+        (0, 0.1, np.random.RandomState(3).permutation(100)),
+    ],
+)
+def test_macro_f1_holds_with_an_unlucky_constant_seed_on_sorted_rows(random_state, share, order):
+    # A constant prediction on rows sorted by class gives few samples, and so few seeds. Shuffling
+    # them with a constant seed does not make them more.
     n, true_score, limits = 100, share / (1 + share), []
     counts = np.arange(*stats.binom.interval(0.9999, n, share), dtype=int)
     for count in counts:
-        y, predicted = np.arange(n) >= n - count, np.ones(n, bool)
+        y, predicted = order >= n - count, np.ones(n, bool)
         found = certify_predictions(y, predicted, scoring="f1_macro", random_state=random_state)
         trusting = replace(found.evidence.selected, may_repeat=False)
         limits.append([found.score_lower_bound, 1 - trusting.upper_limit(0.05)])
