@@ -20,6 +20,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub.plots import ClaimsDisplay
@@ -34,8 +35,8 @@ X, y = X[42:], y[42:]
 # The AUC picks the winner. The subgroups are chosen now, before any result is known.
 subgroups = pd.DataFrame({"sex": X["sex"], "age": pd.cut(X["age"], [18, 50, 80])})
 search = DDWUBSelector(
-    make_pipeline(StandardScaler(), LogisticRegression()),
-    {"logisticregression__C": [0.01, 0.1, 1]},
+    make_pipeline(StandardScaler(), SVC(kernel="linear")),
+    {"svc__C": [0.01, 0.1, 1]},
     cv=5,
     scoring=["roc_auc", "sensitivity", "specificity"],
     refit="roc_auc",
