@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
 _DIGITS = 4
@@ -70,7 +71,18 @@ class _Namer:
             return label or self._value(estimator)
         if not label and isinstance(estimator, Pipeline):
             return self._pipeline(estimator, params)
-        return f"{label or type(estimator).__name__}({self._settings(estimator, params)})"
+        settings = self._settings(estimator, params)
+        if not label and isinstance(estimator, FixedThresholdClassifier):
+            settings = self._thresholded(estimator.estimator, params) + settings
+        return f"{label or type(estimator).__name__}({settings})"
+
+    def _thresholded(self, model: Any, params: Mapping[str, Any]) -> str:
+        """Name the model behind a threshold, without settings that `params` may replace."""
+        if "estimator" in params:
+            return ""
+        if any(key.startswith("estimator__") for key in params):
+            return f"{type(_thawed(model)).__name__}, "
+        return f"{self._value(model)}, "
 
     def _pipeline(self, pipeline: Pipeline, params: Mapping[str, Any]) -> str:
         """Join the steps, each with its own parameters: "PCA(n_components=5) + SVC(C=10)"."""

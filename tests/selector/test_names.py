@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -43,6 +44,16 @@ def names(estimator, grid=None):
             BaggingClassifier(DecisionTreeClassifier()),
             {"estimator__max_depth": [3], "estimator__max_features": [2]},
             ["BaggingClassifier(max_depth=3, estimator__max_features=2)"],
+        ),
+        (
+            FixedThresholdClassifier(PIPELINE),
+            {"threshold": [0.3]},
+            ["FixedThresholdClassifier(StandardScaler + PCA + SVC(), threshold=0.3)"],
+        ),
+        (
+            FixedThresholdClassifier(SVC(C=5)),
+            [{"estimator__C": [2]}, {"estimator": [SVC(C=3)]}],
+            ["FixedThresholdClassifier(SVC, C=2)", "FixedThresholdClassifier(estimator=SVC(C=3))"],
         ),
         (Ridge(), {"alpha": [1 / 3, 1 / 3]}, ["Ridge(alpha=0.3333)"] * 2),
     ],
