@@ -172,6 +172,13 @@ def were_seen(held_out: Hashes, seen: Hashes) -> bool:
     return bool(chance < _FALSE_ALARM) or np.array_equal(np.sort(held_out), np.sort(seen))
 
 
+def is_oversampled(classes: Indices, n_copies: Indices) -> bool:
+    """Tell whether one class is full of copies and another has next to none."""
+    sizes, originals = np.bincount(classes), np.bincount(classes, 1 / n_copies)
+    rates = sizes[sizes > 0] / originals[sizes > 0]
+    return bool(rates.min() < 1.05 and rates.max() > 1.2)
+
+
 def _sample(n_rows: int) -> Indices | None:
     """Draw enough rows to meet both halves of a pair, 19 times in 20, if there are √n / 3 pairs.
 

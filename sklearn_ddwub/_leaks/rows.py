@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .._search import Data, Rows, Split, SplitPlanner, Splits
-from .copies import Repeats, count_repeats, were_seen
+from .copies import Repeats, count_repeats, is_oversampled, were_seen
 from .dates import neighbours_correlate, orders_in_time
 from .findings import Findings
 from .fit_params import check_fit_params
@@ -102,7 +102,7 @@ class _RowCheck:
         """Judge the rows as they were split."""
         with self._reading():
             if self._parts:
-                self._check_repeats(splits)
+                self._check_repeats(splits, are_classes)
                 self._check_dates(are_classes)
                 if are_classes:
                     self._check_interpolation(splits)
@@ -124,7 +124,7 @@ class _RowCheck:
         marks[positions] = True
         return marks
 
-    def _check_repeats(self, splits: Splits) -> None:
+    def _check_repeats(self, splits: Splits, are_classes: bool) -> None:
         if (repeats := self._repeats) is None:
             return
         split = splits.users_split or splits.holdout
@@ -150,6 +150,10 @@ class _RowCheck:
                 if self._is_estimated:
                     self._findings.approximate.append(
                         "it had to be estimated which repeated rows are copies"
+                    )
+                elif are_classes and is_oversampled(class_codes(self._y), copies[self._distinct]):
+                    self._findings.approximate.append(
+                        "oversampling has counted the classes of the held-out rows too"
                     )
                 self._findings.remarks.append(
                     f"The {len(self._X):,} rows are copies of {len(copies):,} distinct ones. "

@@ -453,3 +453,12 @@ def test_odd_columns_do_not_end_the_search(rows):
         pl.DataFrame({"x": rows[0][:, 0], "key": pl.Series(range(400), dtype=pl.Int128)}),
     ]:
         assert DDWUBSelector(DummyClassifier()).fit(X, rows[1]).certificate_.n_samples == 100
+
+
+def test_copies_of_one_class_make_the_claim_approximate():
+    X, y = blobs(np.random.default_rng(0), 400)
+    search = DDWUBSelector(DummyClassifier())
+    for extra, is_approximate in [(np.flatnonzero(y), True), (np.arange(200), False)]:
+        origin = np.r_[:400, extra]
+        assert scope(search.fit(X[origin], y[origin])) == [DISTINCT]
+        assert ("approximate" in search.certificate_.claim) == is_approximate
