@@ -1,6 +1,5 @@
 """The estimator that selects a model, certifies it, and then behaves as that model."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import fields
@@ -38,7 +37,7 @@ from ._selection import (
     run_search,
 )
 from .certificate import Certificate
-from .exceptions import NotCertifiedError, NotCertifiedWarning
+from .exceptions import NotCertifiedError, NotCertifiedWarning, warn
 
 _NO_HOLDOUT = "With holdout=None no rows are held out. Leave `holdout` out to get one."
 
@@ -496,5 +495,5 @@ def _explain(objections: list[str]) -> str:
 
 def _warn_if_any(objections: list[str]) -> list[str]:
     if objections:
-        warnings.warn(_explain(objections), NotCertifiedWarning, stacklevel=5)
+        warn(_explain(objections), NotCertifiedWarning)
     return objections

@@ -1,5 +1,10 @@
 """What the selector raises and warns of when it cannot vouch for a number."""
 
+import inspect
+import warnings
+
+_LIBRARIES = ("sklearn_ddwub", "sklearn", "contextlib")
+
 
 class NotCertifiedWarning(UserWarning):
     """Warned by ``fit`` when a search has run but no guarantee holds for it.
@@ -25,3 +30,11 @@ class NotCertifiedError(AttributeError):
     >>> issubclass(NotCertifiedError, AttributeError)
     True
     """
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's own line, however many calls lie between it and this one."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,7 +1,6 @@
 """Judge whether the held-out rows are independent of all that the candidates are fitted on."""
 
 import hashlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._search import Data, Rows, Split, SplitPlanner, Splits
+from ..exceptions import warn
 from .copies import Repeats, count_repeats, is_oversampled, were_seen
 from .dates import neighbours_correlate, orders_in_time
 from .findings import Findings
@@ -273,4 +273,4 @@ def warn_of_few_groups(
         "all groups for the search, and gives no bound."
     )
     findings.remarks.append(message)
-    warnings.warn(message, UserWarning, stacklevel=5)
+    warn(message)

@@ -2,7 +2,6 @@
 
 import hashlib
 import pickle
-import warnings
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from uuid import uuid4
 
 from sklearn import get_config
 
+from ..exceptions import warn
 from .candidates import Candidate
 from .data import Data, Split
 from .digests import Digester, versions
@@ -125,4 +125,4 @@ class Memory:
     def _warn_once(self, kind: str, message: str) -> None:
         if kind not in self._warned:
             self._warned.add(kind)
-            warnings.warn(f"`memory`: {message}", stacklevel=2)
+            warn(f"`memory`: {message}")

@@ -4,7 +4,6 @@ Hooks are given training rows only. A callback that is not one of scikit-learn's
 estimator and change it later, so it never gets hold of a model that is scored on held-out rows.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -17,6 +16,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._internals import callbacks_on
+from ..exceptions import warn
 from .candidates import Candidate
 from .data import Indices, Rows, Split, TrainTest, copy_rows, count_rows, take_rows
 from .models import Fitted, fit_on
@@ -70,7 +70,7 @@ class Callbacks:
         """Give up the cache if a callback may make a fit differ from the stored one."""
         if cache_folder and self.intervening:
             name = type(self.intervening[0]).__name__
-            warnings.warn(f"`memory` is not used, because {name} may change a fit.", stacklevel=6)
+            warn(f"`memory` is not used, because {name} may change a fit.")
             return None
         return cache_folder
 

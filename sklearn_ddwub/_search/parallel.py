@@ -31,8 +31,8 @@ from .tasks import Task, balance
 
 # How long this process works alone before it calls in workers that are yet to start, or running.
 _HEAD_START_IF_COLD, _HEAD_START_IF_WARM = 1.0, 0.02
-# Beyond this size a search is not short, and one shared fit can be worth dividing.
-_MOST_ROWS_FOR_HEAD_START = 20_000
+# Beyond the first size no search is short, and beyond the second no grid of seeded forests.
+_MOST_ROWS_FOR_HEAD_START, _MOST_ROWS_UNDIVIDED = 20_000, 2_000
 _SECONDS_WORKERS_STAY = 300  # joblib's default
 _SECONDS_TO_RESTART = 300
 _TEST_ROWS = "reached the test rows"
@@ -113,9 +113,11 @@ class Workers:
         ):
             return False
         candidates = tasks[0].candidates
-        n_fits = len(tasks) * len({candidate.keys for candidate in candidates})
-        if self._are_running and n_fits < self.n_workers and len(candidates) > n_fits:
-            return False  # only the workers can divide a shared fit
+        n_groups = len(tasks) * len({candidate.keys for candidate in candidates})
+        divisible = len(candidates) > 1 and any(candidate.divisible for candidate in candidates)
+        is_quick = not self._are_running and len(self.data.rows) <= _MOST_ROWS_UNDIVIDED
+        if divisible and n_groups < self.n_workers and not is_quick:
+            return False  # a group that has started here stays here, and only workers divide one
         templates = {id(c.configuration.template): c.configuration.template for c in candidates}
         overrides = [candidate.configuration.overrides for candidate in candidates]
         return evaluator.scoring.is_from_sklearn and is_from_sklearn([templates, overrides])

@@ -3,7 +3,6 @@
 The messages keep the phrases of ``GridSearchCV``'s that programs filter and match on.
 """
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
+from ..exceptions import warn
 from .candidates import Candidate
 from .models import PickledModel
 from .scoring import SINGLE
@@ -191,20 +191,19 @@ def warn_of_failures(by_split: Sequence[Results], error_score: float | str) -> N
     """Warn once of each kind of trouble."""
     fits = _flat(by_split)
     if reasons := [result.failure.reason for result in fits if result.failure]:
-        warnings.warn(
+        warn(
             f"{len(reasons)} fits failed out of a total of {len(fits)}. The score on these "
             f"train-test partitions for these parameters will be set to {error_score}. {_DEBUG}\n"
             f"{_grouped(reasons)}",
             FitFailedWarning,
-            stacklevel=3,
         )
     sound = [result for result in fits if not result.failure]
     if scoring_errors := [
         f"{name}: {why}" for result in sound for name, why in result.scoring_errors.items()
     ]:
-        warnings.warn(f"Scoring failed in part. {_DEBUG}\n{_grouped(scoring_errors)}", stacklevel=3)
+        warn(f"Scoring failed in part. {_DEBUG}\n{_grouped(scoring_errors)}")
     for side in ("test", "train"):
         scores = (score for result in sound for score in getattr(result, f"{side}_scores").values())
         if not all(map(isfinite, scores)):
             message = f"One or more of the {side} scores are non-finite; NaN is ranked last."
-            warnings.warn(message, stacklevel=3)
+            warn(message)

@@ -3,7 +3,6 @@
 They are planned before any fit, and measured on the winner alone.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -24,6 +23,7 @@ from ..certificate import (
     measure_claims,
     read_subgroups,
 )
+from ..exceptions import warn
 from ..losses import Objective
 from .results import response_of
 
@@ -139,7 +139,7 @@ def measure_winner(
                 f"is the trivial one ({describe(error)})."
             )
             caveats.remarks.append(message)
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warn(message)
         scores.append(replace(score, key=key))
     versus = None
     if baseline is not None:

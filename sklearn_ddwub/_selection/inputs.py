@@ -1,6 +1,5 @@
 """Read the arguments of ``fit`` and ``score``: check the rows, and route the keywords."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from .._search import (
     count_rows,
     list_families,
 )
+from ..exceptions import warn
 from .settings import Settings
 
 
@@ -138,7 +138,7 @@ def _gets_weights(metric: str, scorer: Any) -> bool:
     if not (takes := takes_weights(scorer)):
         name = scorer if metric == SINGLE else f"{metric}={scorer}"
         message = f"The scoring {name} does not support sample_weight, so it is not weighted."
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     return takes
 
 

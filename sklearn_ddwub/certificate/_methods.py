@@ -5,7 +5,6 @@ out to be unknown widens a bound; it does not switch it.
 """
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import bounds
+from ..exceptions import warn
 from ..losses import error_quantile_upper
 from ._claims import Claim, levels_of, with_bounds
 from ._evidence import Evidence, Situation
@@ -296,10 +296,9 @@ def error_quantile(evidence: Evidence, coverage: float, delta: float) -> float:
     limit = error_quantile_upper(evidence.selected.errors, coverage, level)
     if math.isinf(limit):
         needed = math.ceil(math.log(max(level, 1e-300)) / math.log(coverage))
-        warnings.warn(
+        warn(
             f"The bound is infinite. A coverage of {coverage} needs at least {needed:,} held-out "
             "rows here, and finite predictions. Hold out more rows, or ask for less coverage.",
-            stacklevel=3,
         )
     return limit
 

@@ -119,3 +119,16 @@ def test_every_candidate_is_evaluated_once_whenever_the_workers_join(
     search = DDWUBSelector(candidates, cv=2, n_jobs=2).fit(*classification)
     assert_same_results(search.cv_results_, expected.cv_results_)
     assert search.bounds_ == expected.bounds_
+
+
+@pytest.mark.parametrize(("random_state", "is_divided"), [(0, True), (None, False)])
+def test_running_workers_divide_a_group_that_takes_several_fits(
+    classification, monkeypatch, random_state, is_divided
+):
+    head_start(monkeypatch, 600)
+    monkeypatch.setattr(parallel.Workers, "last_used", time.monotonic())
+    loops, start = [], parallel._Loop.start
+    monkeypatch.setattr(parallel._Loop, "start", lambda self: loops.append(self) or start(self))
+    forest = RandomForestClassifier(5, random_state=random_state)
+    DDWUBSelector(forest, {"max_depth": [1, 2, 3]}, n_jobs=2).fit(*classification)
+    assert bool(loops) == is_divided

@@ -52,15 +52,18 @@ def plan_sharing(candidates: list[Candidate], rows: Rows, *, exact: bool = True)
             keys += [(name if own else None, key) for key in _step_keys(step, own, identity)]
         own = params_of_step(rows.fit_params, final_name) if steps else rows.fit_params
         shared: Key = (candidate.index,)
+        divisible = False
         if rule := rule_for(final.template, own):
             values = rule.values(final)
             canonical = values | rule.canonical(values, None if steps else count_features(rows))
             shared = identity.of_values(final, canonical, rule.nested(values, exact))
+            divisible = rule.needs_several_fits(values, exact)
         keys.append(("final", shared))
         return replace(
             candidate,
             configuration=whole,
             pairwise=pairwise,
+            divisible=divisible,
             stages=(*(step for _, step in steps), with_blank(final)),
             keys=tuple(numbers.setdefault((pairwise, key), len(numbers)) for key in keys),
         )

@@ -154,10 +154,14 @@ class Tree(Rule):
     def nested(cls, values: Values, exact: bool) -> Sequence[str]:
         return _LIMITS if _has_plain_limits(values) else ()
 
+    @classmethod
+    def needs_several_fits(cls, values: Values, exact: bool) -> bool:
+        return exact and values["random_state"] is not None
+
     @cached_property
     def _cuts_back(self) -> bool:
         values = self.group[0]
-        is_free = values["random_state"] is None or not self.exact
+        is_free = not self.needs_several_fits(values, self.exact)
         return is_free and _LIMITS[0] in self.nested(values, self.exact)
 
     def order(self, values: Values) -> Any:
