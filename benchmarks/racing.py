@@ -3,15 +3,15 @@
     export OMP_NUM_THREADS=1
     python -m benchmarks.racing [words in the names of the grids to run]
 
-Times are relative to ``GridSearchCV(cv=5)`` with its refit, on all rows of the small sample. The
-*regret* of a choice is how far its candidate's score on rows outside the sample is below the best
-candidate's, with all of them fitted on the selector's training rows. The peers choose on those
-training rows too.
+Speed is the CPU time of ``GridSearchCV(cv=5)`` with its refit, on all rows of the small sample, over
+that of the search. The *regret* of a choice is how far its candidate's score on rows outside the
+sample is below the best candidate's, with all of them fitted on the selector's training rows. The
+peers choose on those training rows too.
 """
 
 import sys
 import warnings
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,9 @@ MOST_OTHER_ROWS = 2500
 
 
 def timed(search: Any, X: Any, y: Any) -> tuple[float, Any]:
-    start = perf_counter()
+    start = process_time()
     search.fit(X, y)
-    return perf_counter() - start, search
+    return process_time() - start, search
 
 
 def tune_with_optuna(grid: Grid, X: Any, y: Any, seconds: float) -> dict[str, Any]:
@@ -57,7 +57,9 @@ def tune_with_optuna(grid: Grid, X: Any, y: Any, seconds: float) -> dict[str, An
         return float(cross_val_score(model, X, y).mean())
 
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
-    study.optimize(score, timeout=seconds, catch=ValueError)
+    end = process_time() + seconds
+    while process_time() < end or not study.best_trials:
+        study.optimize(score, n_trials=1, catch=ValueError)
     return params_of(study.best_trial)
 
 
