@@ -3,10 +3,10 @@
     export OMP_NUM_THREADS=1
     python -m benchmarks.racing [words in the names of the grids to run]
 
-Speed is the CPU time of ``GridSearchCV(cv=5)`` with its refit, on all rows of the small sample, over
-that of the search. The *regret* of a choice is how far its candidate's score on rows outside the
-sample is below the best candidate's, with all of them fitted on the selector's training rows. The
-peers choose on those training rows too.
+Speed is the CPU time of ``GridSearchCV(cv=5)`` with its refit, on all rows of the small sample,
+over that of the search. The *regret* of a choice is how far its candidate's score on rows outside
+the sample is below the best candidate's, with all of them fitted on the selector's training rows.
+The peers choose on those training rows too.
 """
 
 import sys
