@@ -3,7 +3,7 @@
 import inspect
 import warnings
 
-_LIBRARIES = ("sklearn_ddwub", "sklearn", "contextlib")
+_LIBRARIES = ("sklearn_ddwub", "sklearn", "joblib", "mlflow", "contextlib")
 
 
 class NotCertifiedWarning(UserWarning):

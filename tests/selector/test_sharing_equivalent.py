@@ -150,10 +150,11 @@ def test_equivalent_models_save_work(monkeypatch):
     list(fit_shared(SVC(), {"C": penalties}, sides, exact=False))
     assert len(kernels) == 2  # of the training rows, and of the test rows
 
+    name = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
     cold, warm = (
         sum(
             fitted.predictor.n_iter_[0]
-            for _, fitted in fit_shared(LogisticRegression(), {"C": penalties}, sides, exact)
+            for _, fitted in fit_shared(LogisticRegression(), {name: penalties}, sides, exact)
         )
         for exact in (True, False)
     )

@@ -115,9 +115,9 @@ def _pipeline_steps(
     if has_extras or len(steps) < len(pipeline.steps) or any("__" in name for name in steps):
         return whole
     prefixes = tuple(f"{name}__" for name in steps)
-    if fit_params and (
-        pipeline.transform_input or not all(name.startswith(prefixes) for name in fit_params)
-    ):
+    # Without routing, `transform_input` does nothing at its default and is refused otherwise.
+    is_default = pipeline.transform_input in (None, Pipeline([]).transform_input)
+    if fit_params and not (is_default and all(name.startswith(prefixes) for name in fit_params)):
         return whole
     overrides: dict[str, dict[str, Any]] = {name: {} for name in steps}
     for key, value in configuration.overrides.items():
