@@ -40,7 +40,7 @@ _HOOKS = ("on_fit_task_begin", "on_fit_task_end")
 
 
 class Callbacks:
-    """The callbacks of one call to ``fit``, on the selector and on its candidates.
+    """The callbacks of one call to ``fit``, on the selector, its candidates and its baseline.
 
     It is false if there are none. ``metadata`` has each hook's share of the keyword arguments.
     """

@@ -208,7 +208,7 @@ class Certificate:
 
     @property
     def method(self) -> str:
-        """How the upper bound was computed, in a phrase."""
+        """How the upper bound was computed, in plain words."""
         return self._methods[self.bound].description
 
     @property

@@ -64,7 +64,7 @@ def certify_predictions(
         A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring` or of its first entry.
     classes : array-like of shape (n_classes,), optional
         Every class, sorted. By default those in `y_true`. An average over classes is about these,
-        and about any other that turns up.
+        and about any other that turns up. To `require` such an average, you must give them.
     require : dict, optional
         Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
         candidates that are certified to meet all of them wins.
@@ -186,7 +186,13 @@ def _select_among_passed(
 def _required_objective(
     y_true: Any, classes: Any, groups: Any, scorer: Any, loss: Any
 ) -> Objective:
-    return _scores_of(y_true, scorer, loss, classes, groups)[0].objective
+    objective = _scores_of(y_true, scorer, loss, classes, groups)[0].objective
+    if classes is None and objective.with_fixed_classes() != objective:
+        raise ValueError(
+            "a required average needs a list of classes that does not come from y_true. Pass "
+            "`classes`, such as classes=[0, 1]."
+        )
+    return objective
 
 
 def _scores_of(

@@ -62,7 +62,8 @@ class Quantity:
     @property
     def short_name(self) -> str:
         """The name without its particulars: a cap, a range, or the classes that it averages."""
-        name = re.sub(r" \(.*| over (the|one) [\d, ]*(known|listed) class(es)?", "", self.name)
+        classes = r" over (the|one) [\d, ]*(known |listed )?class(es)?( known beforehand)?"
+        name = re.sub(rf" \(.*|{classes}", "", self.name)
         return _SHORT_NAMES.get(name, name)
 
     def value(self, risk: float) -> float:

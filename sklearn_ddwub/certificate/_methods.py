@@ -169,7 +169,11 @@ def _own_limit(evidence: Evidence, delta: float) -> Bound:
 
 
 _EXACT = "clopper-pearson"
-_REPLAYS = "each candidate weighted by its chance of winning, estimated from replays"
+_LUCK = "the winner may have been lucky, so the bound"
+_REPLAYS = (
+    f"{_LUCK} allows for each candidate by its chance of winning, which is estimated by replaying "
+    "the selection"
+)
 # The evidence is in an order that ignores the results: a grid's own, or `in_tie_order`'s.
 _REPLAY_IN_ORDER = partial(bounds.ddwub_replay, fixed_order=True)
 _ROWS = Need(lambda s: s.has_row_losses, "a 0/1 loss that is known row by row")
@@ -187,30 +191,35 @@ _LEAST = Need(
 # fmt: off
 METHODS = [
     Method("single", 1, ("ddwub",), (_NO_CHOICE,), _at_share,
-           "the limit for one model, which the held-out rows did not choose"),
+           "the held-out rows only measured the model and did not choose it, so the bound needs "
+           "no allowance for a lucky winner"),
     Method("weighted", 1, ("ddwub",), (_PRIOR,), _at_share,
-           "the union bound, with weights that were set without the held-out rows"),
+           f"{_LUCK} allows for each candidate by a weight that was set without the held-out rows"),
     Method("tested", 1, ("ddwub",), (_TESTED,), _at_share,
-           "the union bound over the candidates that could be tested against the requirements"),
+           f"{_LUCK} allows for every candidate that could be tested against the requirements"),
     Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
     Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
     Method("ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), _replay_ratio, _REPLAYS),
     Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
-           "a union bound that spends delta on the candidates that can win",
-           if_unknown="Candidates without a result leave it a fortieth of Bonferroni's level, so "
-           "it can be above even the simple union bound, ub"),
+           f"{_LUCK} allows for the candidates that were good enough to win",
+           if_unknown="Some candidates gave no result, which can make it wider even than "
+           'bound="ub"'),
     Method("finalists", 1, ("ddwub",), (), _at_share,
-           "the union bound over the candidates that met the held-out rows"),
+           f"{_LUCK} allows for every candidate that was scored on the held-out rows"),
     Method("ddwub-gibbs", 1, ("ddwub-gibbs",), (_TOTALS, _LEAST), _gibbs,
-           "the union bound with Oneto and Ridella's weights", has_own_limit=True),
+           f"{_LUCK} allows for each candidate by Oneto and "
+           "Ridella's weights, which favour good held-out results", has_own_limit=True),
     Method("ub", 1, ("ub",), (), partial(_even, bounds.ub),
-           "the simple union bound, with half of delta kept for lower limits"),
+           f"{_LUCK} allows equally for every candidate, and for luck in both directions"),
     Method("bonferroni", 1, ("bonferroni",), (), partial(_even, bounds.bonferroni),
-           "delta split evenly among the candidates"),
+           f"{_LUCK} allows equally for every candidate"),
     Method("csdb", 1, ("csdb",), (_TOTALS,), partial(_from_totals, bounds.csdb),
-           "the computable shell decomposition bound", has_own_limit=True),
+           f"{_LUCK} sorts the candidates into bands of "
+           "similar risk, and allows for the number in each", has_own_limit=True),
     Method("csdb-ddwub", 1, ("csdb-ddwub",), (_TOTALS,), partial(_from_totals, bounds.csdb_ddwub),
-           "the shell decomposition bound with weighted shells", has_own_limit=True),
+           f"{_LUCK} sorts the candidates into bands of "
+           "similar risk, and allows for the number in each, favouring the best bands",
+           has_own_limit=True),
     # Version 2 never exceeds the held-out risk, as version 1 can at a delta above one half.
     Method("least-lower", 2, (LOWER,), (_TOTALS, _LEAST), _least_total, "the least total's limit"),
     Method("least-lower", 1, (LOWER,), (_TOTALS, _LEAST), _least_limit, "the least total's limit"),

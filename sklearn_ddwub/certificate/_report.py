@@ -59,7 +59,7 @@ def summarise(certificate: Certificate) -> Summary:
     deciding = claims[0]
     summary = Summary(
         claim=claim(certificate),
-        gain=" ".join(_gain(each) for each in claims if each.versus is not None),
+        gain=" ".join(_gain(certificate, each) for each in claims if each.versus is not None),
         together=f"{together(certificate)}:" if len(claims) > 1 else "",
         claims=_claims_table(certificate) if len(claims) > 1 else (),
         claim_bounds=tuple(each.bound for each in claims),
@@ -120,11 +120,7 @@ def _limit(quantity: Quantity, risk: float, *, is_upper: bool = True) -> str:
 def claim(certificate: Certificate) -> str:
     """Return the guarantee in one sentence, with everything that qualifies it."""
     quantity = quantity_of(certificate)
-    subject = f"true {quantity.name}"
-    if certificate.grouped:
-        subject = f"expected {quantity.name} on a new group"
-        if certificate.evidence.selected.root:  # taken last, so it is not the groups' mean root
-            subject = f"{quantity.name} over new groups, each counted once,"
+    subject = _subject(certificate, quantity.name)
     statement = f"{subject} is {_limit(quantity, certificate.risk_upper_bound)}"
     if restated := _restated(certificate):
         statement += f" ({restated})"
@@ -136,6 +132,15 @@ def claim(certificate: Certificate) -> str:
     if certificate.approximate:
         clauses.append(f"this is approximate because {' and '.join(certificate.approximate)}")
     return as_plain("; ".join(clauses) + ".")
+
+
+def _subject(certificate: Certificate, name: str) -> str:
+    """Say which value of the deciding score or loss is claimed."""
+    if not certificate.grouped:
+        return f"true {name}"
+    if certificate.evidence.selected.root:  # taken last, so it is not the groups' mean root
+        return f"{name} over new groups, each counted once,"
+    return f"expected {name} on a new group"
 
 
 def _restated(certificate: Certificate) -> str | None:
@@ -196,21 +201,22 @@ def claim_measure(claim: Claim) -> str:
     return name if claim.versus is None else f"gain in {name}"
 
 
-def _gain(claim: Claim) -> str:
+def _gain(certificate: Certificate, claim: Claim) -> str:
     def amount(value: float, rounding: str = NEAREST) -> str:
         text = number(value, rounding, percent=claim.quantity.is_rate)
         return text.replace("%", " percentage points")
 
-    baseline, name = _shortened(str(claim.versus)), claim.quantity.short_name
+    baseline = _shortened(str(claim.versus))
+    subject = _subject(certificate, claim.quantity.short_name)
     better, worse = ("higher", "lower")[:: -1 if claim.quantity.offset is None else 1]
     if claim.bound > 0:
         return (
-            f"A gain over the baseline, {baseline}, is shown: the selected model's true {name} is "
+            f"A gain over the baseline, {baseline}, is shown: the selected model's {subject} is "
             f"{better} by at least {amount(claim.bound, DOWN)}."
         )
     by = "" if math.isinf(claim.bound) else f" by up to {amount(-claim.bound, UP)}"
     return (
-        f"A gain over the baseline, {baseline}, is not shown: the selected model's true {name} "
+        f"A gain over the baseline, {baseline}, is not shown: the selected model's {subject} "
         f"may be {worse}{by}."
     )
 
@@ -364,9 +370,10 @@ def _details(certificate: Certificate) -> tuple[Item, ...]:
 
 def _method(certificate: Certificate) -> str:
     method, evidence = certificate._methods[certificate.bound], certificate.evidence
-    text = f"{certificate.bound} ({method.description})"
+    names = f'bound="{certificate.bound}"'
     if evidence.selected.limit_name and not method.has_own_limit:
-        text += f", with {evidence.selected.limit_name}"
+        names += f", with {evidence.selected.limit_name}"
+    text = f"{method.description} ({names})"
     return f"{text}. {method.if_unknown}" if evidence.n_unknown and method.if_unknown else text
 
 

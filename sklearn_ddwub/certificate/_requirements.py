@@ -111,6 +111,7 @@ def read_requirements(
     for key, least in require.items():
         try:
             objective = _objective(objective_for, scorers.get(key) or key, loss)
+            objective = objective.with_fixed_classes()
             requirement = _requirement(objective, objective.prepare(y), float(least))
         except ValueError as error:
             raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {error}") from error

@@ -51,6 +51,10 @@ class Criterion(ABC):
         """Lower a default cap, given the leading candidate's largest out-of-fold error."""
         return self
 
+    def _with_fixed_classes(self) -> Self:
+        """Keep the held-out rows from adding a class to an average."""
+        return self
+
     def _is_like(self, other: "Criterion") -> bool:
         """Return whether this is a scorer's criterion, but for a cap and the choice of limit."""
         return self == other

@@ -218,6 +218,11 @@ class ClassAverage(_TableMetric):
     labels: tuple[Any, ...] | None = None
     empty_score: float = 0.0
     beta: float = 1.0
+    # Whether `labels` are the known classes, and not a list that the scorer gave.
+    lists_known: bool = False
+
+    def _with_fixed_classes(self) -> Self:
+        return self if self.labels else replace(self, labels=self.known, lists_known=True)
 
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         predicted = predicted_labels(response, truth)
@@ -236,6 +241,9 @@ class ClassAverage(_TableMetric):
         return most_frequent(truth, weights * listed) if listed.any() else self.labels[0], None
 
     def _scope(self, measurement: ClassMean | None) -> str:
+        if self.lists_known:
+            classes = f"the {len(self.known):,} classes" if len(self.known) > 1 else "one class"
+            return f" over {classes} known beforehand"
         which = "known" if self.labels is None else "listed"
         if measurement is None:
             return f" over the {which} classes"

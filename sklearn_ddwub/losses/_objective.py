@@ -112,6 +112,10 @@ class Objective:
             return self
         return replace(self, criterion=self.criterion._lowered(largest_error))
 
+    def with_fixed_classes(self) -> Self:
+        """Keep the held-out rows from adding a class to an average, as a requirement needs."""
+        return replace(self, criterion=self.criterion._with_fixed_classes())
+
     def risk_of_mean(self, mean: float) -> float:
         """Return the risk that a mean of `row_losses` stands for."""
         return self._loss._risk_of_mean(mean)

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
+from decimal import ROUND_CEILING, Context
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -20,9 +21,9 @@ _ROUNDING = 1e-6
 
 
 def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]:
-    """Return the largest distance of a training target from their mean, and any remark on it."""
+    """Return the largest distance of a target from their mean, rounded up, and any remark on it."""
     if np.ptp(targets, axis=0).any():
-        return float(abs(targets - targets.mean(axis=0)).max()), ()
+        return _rounded_up(abs(targets - targets.mean(axis=0)).max()), ()
     remark = (
         "The training targets are constant and suggest no cap, so it is 1. Choose your own "
         f"with loss={loss_name}(cap=...)."
@@ -32,7 +33,14 @@ def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]
 
 def lowered_cap(cap: float, largest_error: float) -> float:
     """Return a default cap, given the leading candidate's largest out-of-fold error."""
-    return min(cap, _HEADROOM * largest_error) if largest_error > _ROUNDING * cap else cap
+    lowered = _rounded_up(_HEADROOM * largest_error)
+    return min(cap, lowered) if largest_error > _ROUNDING * cap else cap
+
+
+def _rounded_up(cap: float) -> float:
+    """Keep three digits, so that a claim states its cap briefly and exactly."""
+    # The last bits are noise, which must not turn 0.3 into 0.301.
+    return float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(f"{cap:.12g}"))
 
 
 class _ResidualLoss(Loss):
@@ -99,7 +107,7 @@ class AbsoluteError(CappedError):
     cap : float, optional
         The largest loss of a row. By default the selector takes the largest distance of a training
         target from their mean. With several splits it lowers that to 1.5 times the leading
-        candidate's largest out-of-fold error, if that is less.
+        candidate's largest out-of-fold error, if that is less. Either is rounded up slightly.
     limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
         The one-model limit.
 

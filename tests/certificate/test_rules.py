@@ -149,7 +149,7 @@ def test_a_rival_with_unknown_losses_widens_every_bound(loss, share):
     assert (found.risk_lower_bound, found.n_candidates) == (0, 4)
     assert found.excess_risk_bound() > known.excess_risk_bound()
     is_above_ub = found.risk_upper_bound > found.bounds["ub"]
-    assert ("above even the simple union bound" in str(found)) == is_above_ub == (loss is REAL)
+    assert ('wider even than bound="ub"' in str(found)) == is_above_ub == (loss is REAL)
     assert issue(scored=[1], unknown=[3]).risk_upper_bound == upper(1, DELTA / 4)
 
 

@@ -38,7 +38,8 @@ def test_a_regression_is_capped_by_its_training_rows_alone():
     search = DDWUBSelector(Ridge(), {"alpha": [0.1, 1]}, scoring="neg_mean_squared_error")
     search.fit(features[:40], y[:40], X_holdout=features[40:], y_holdout=y[40:])
     assert np.ptp(y[:40]) < np.ptp(y)
-    assert f"(errors capped at {abs(y[:40] - y[:40].mean()).max():g})" in search.certificate_.claim
+    cap = np.ceil(abs(y[:40] - y[:40].mean()).max())  # its three digits end at the point
+    assert f"(errors capped at {cap:g})" in search.certificate_.claim
     expected = mean_squared_error(y[40:], search.predict(features[40:]))
     assert search.empirical_risk_ == pytest.approx(expected)
     assert not hasattr(search, "score_lower_bound_")

@@ -120,3 +120,24 @@ def test_there_is_no_advice_for_a_narrow_bound_or_a_model_without_a_lead():
     for found in (certify_counts([100, 130], 2000), certify_predictions(y, np.arange(40) % 2 == 0)):
         assert "wide" not in str(found)
         assert "advice" not in found.to_frame().index
+
+
+@pytest.mark.parametrize(
+    ("scoring", "subject"),
+    [
+        ("neg_mean_absolute_error", "expected capped MAE on a new group"),
+        ("neg_root_mean_squared_error", "capped RMSE over new groups, each counted once,"),
+    ],
+)
+def test_a_gain_with_groups_is_about_new_groups_as_the_headline_is(scoring, subject):
+    search = DDWUBSelector(Ridge(), GRID, scoring=scoring, baseline=Ridge(1e6))
+    search.fit(*DIABETES, groups=np.arange(len(DIABETES[1])) // 2)
+    assert f"the selected model's {subject} " in str(search.certificate_).splitlines()[1]
+
+
+@pytest.mark.parametrize("bound", ["ddwub", "ub", "bonferroni", "csdb", "ddwub-gibbs"])
+def test_the_last_line_explains_the_method_before_it_names_it(bound):
+    words, _, names = str(regressed(bound=bound)).splitlines()[-1].partition(" (")
+    assert words.startswith("Method: the winner may have been lucky, so the bound ")
+    assert not re.search("union|delta|limit|shell", words)
+    assert names.startswith(f'bound="{bound}"')

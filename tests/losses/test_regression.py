@@ -48,7 +48,12 @@ def held_out_errors(search, y=Y):
 
 
 def largest_distance(y):
-    return abs(y - y.mean(axis=0)).max()
+    return rounded_up(abs(y - y.mean(axis=0)).max())
+
+
+def rounded_up(cap):
+    unit = 10.0 ** (math.floor(math.log10(cap)) - 2)
+    return math.ceil(cap / unit) * unit
 
 
 def shortfall(y_true, y_pred):
@@ -66,6 +71,17 @@ def test_the_default_cap_is_in_the_headline_in_the_target_s_units(scoring):
     assert not hasattr(search, "score_lower_bound_")
 
 
+@pytest.mark.parametrize(
+    ("distance", "cap"),
+    [(194.0785, "195"), (0.1 + 0.2, "0.3"), (0.0012341, "0.00124"), (999.5, "1000")],
+)
+def test_a_default_cap_is_brief_and_is_the_one_that_was_used(distance, cap):
+    search = DDWUBSelector(DummyRegressor(), scoring="neg_mean_absolute_error")
+    search.fit(X[:2], [-distance, distance], X_holdout=X[2:9], y_holdout=np.full(7, 1e6))
+    assert f"(errors capped at {cap})" in search.certificate_.claim
+    assert search.empirical_risk_ == pytest.approx(float(cap), rel=1e-12)
+
+
 def test_the_default_bound_is_on_the_squared_error_and_its_root_is_shown():
     search = fit()
     assert search.empirical_risk_ == pytest.approx(np.mean(held_out_errors(search) ** 2))
@@ -81,7 +97,7 @@ def test_folds_lower_the_cap_by_the_leader_s_errors_and_held_out_rows_never_move
     for shift in (0, 1e4):
         search = DDWUBSelector(Ridge(), {"alpha": [10, 1e-3, 1]}, scoring=scoring, cv=folds)
         search.fit(X[train], EASY[train], X_holdout=X[300:], y_holdout=EASY[300:] + shift)
-        assert f"errors capped at {1.5 * errors.max():.7g}" in search.certificate_.claim
+        assert f"errors capped at {rounded_up(1.5 * errors.max()):.7g}" in search.certificate_.claim
     assert "cap was reached on 142 of the 142 held-out rows (100%)" in str(search.certificate_)
 
 

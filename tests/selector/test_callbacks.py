@@ -97,11 +97,12 @@ def test_callback_cannot_change_the_certified_model(classification):
     assert search.best_params_ == plain.best_params_
 
 
-@pytest.mark.parametrize("on_candidate", [False, True])
-def test_callback_that_holds_held_out_rows_gets_no_certificate(classification, on_candidate):
+@pytest.mark.parametrize("owner", ["selector", "estimator", "baseline"])
+def test_callback_that_holds_held_out_rows_gets_no_certificate(classification, owner):
     X, y = classification
-    stopper, search = Recorder(), selector()
-    (search.estimator if on_candidate else search).set_callbacks(stopper)
+    stopper = Recorder()
+    search = selector(baseline=LogisticRegression() if owner == "baseline" else None)
+    getattr(search, owner, search).set_callbacks(stopper)
     stopper.validation = X[150:], y[150:]
     assert search.fit(X[:150], y[:150]).certificate_
     with pytest.warns(NotCertifiedWarning, match=r"A callback \(Recorder\) holds"):

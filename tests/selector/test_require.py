@@ -14,10 +14,16 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import make_scorer, precision_score, recall_score
+from sklearn.metrics import f1_score, make_scorer, precision_score, recall_score
 from sklearn.model_selection import FixedThresholdClassifier, TimeSeriesSplit
 
-from sklearn_ddwub import Certificate, DDWUBSelector, NotCertifiedError, NotCertifiedWarning
+from sklearn_ddwub import (
+    Certificate,
+    DDWUBSelector,
+    NotCertifiedError,
+    NotCertifiedWarning,
+    certify_predictions,
+)
 from sklearn_ddwub._search.cache import Cache
 from sklearn_ddwub._selection.requirements import MAX_FITS, sequence_of
 from sklearn_ddwub.certificate._storage import checksum
@@ -347,3 +353,27 @@ def test_the_sequence_starts_safe_and_skips_what_cannot_help():
     assert sequence_of(margins, losses, dict.fromkeys(margins)) == list(range(100))
     thinned = sequence_of(margins, losses, {j: j // 5 for j in margins})
     assert (thinned[0], thinned[-1], len(thinned)) == (0, 99, 5 * MAX_FITS)
+
+
+@SPLITS
+@pytest.mark.parametrize(
+    ("name", "score"), [("f1_macro", f1_score), ("balanced_accuracy", recall_score)]
+)
+def test_held_out_rows_add_no_class_to_a_required_average(name, score, cv):
+    labels = np.r_[2, y[601:]]
+    search = DDWUBSelector(LogisticRegression(), {"C": [0.1, 1]}, cv=cv, require={name: 0.7})
+    search.fit(X[:600], y[:600], X_holdout=X[600:], y_holdout=labels)
+    claim = Certificate.from_json(search.certificate_.to_json()).verify().claims.iloc[1]
+    assert claim.measure.endswith(" over the 2 classes known beforehand")
+    expected = score(labels, search.predict(X[600:]), labels=[0, 1], average="macro")
+    assert claim.observed == pytest.approx(expected)
+
+
+def test_a_required_average_of_predictions_needs_declared_classes():
+    require = {"balanced_accuracy": 0.9}
+    with pytest.raises(ValueError, match=r"Cannot require 'balanced_accuracy'.*Pass `classes`"):
+        certify_predictions(y, y, require=require)
+    found = certify_predictions(y, y, require=require, classes=[0, 1])
+    assert found.claims.measure[1] == "balanced accuracy over the 2 classes known beforehand"
+    listed = make_scorer(recall_score, average="macro", labels=[0, 1])
+    assert certify_predictions(y, y, require={listed: 0.9}).claims.bound[1] == 0.9
