@@ -35,7 +35,8 @@ def check_release(search: DDWUBSelector, archive: Path) -> None:
 
     used = {each.fingerprint for each in earlier}
     assert certificate.fingerprint not in used, "These held-out rows have been used before."
-    assert not certificate.approximate, certificate.claim
+    is_qualified = certificate.approximate or certificate.scope or certificate.grouped
+    assert not is_qualified, certificate.claim
     assert (certificate.loss, certificate.delta) == ("error rate", DELTA), certificate.claim
     assert certificate.verify().risk_upper_bound <= LIMIT, certificate.claim
 

@@ -36,7 +36,7 @@ from ._selection import (
     route_score,
     run_search,
 )
-from .certificate import Certificate
+from .certificate import Certificate, why_no_score
 from .exceptions import NotCertifiedError, NotCertifiedWarning, warn
 
 _NO_HOLDOUT = "With holdout=None no rows are held out. Leave `holdout` out to get one."
@@ -147,10 +147,10 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         Scores and the least value allowed, such as ``{"precision": 0.9}``. Only a candidate that
         is certified to meet all of them can win. If none is, `fit` warns and there is no
         `best_estimator_`. A key is a score's name, a key of `scoring`, or a scorer.
-    baseline : estimator, optional
+    baseline : estimator or (str, estimator), optional
         A model to compare with, which is no candidate. The certificate bounds the winner's gain
         over it on the deciding metric. A copy of it is trained on the training rows, unless it is
-        a ``FrozenEstimator``.
+        a ``FrozenEstimator``. A pair gives it the name that the certificate shows.
     prior : array-like of shape (n_candidates,), optional
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
@@ -346,8 +346,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         """With confidence ``1 - delta``, the selected model's true score is at least this."""
         if (bound := self.certificate_.score_lower_bound) is None:
             raise NotCertifiedError(
-                "The score itself is not certified: it is capped, weighted, per group or not a "
-                f"supported metric. Read risk_upper_bound_, which is for {self.certificate_.loss}."
+                f"The score itself is not certified, because {why_no_score(self.certificate_)}. "
+                f"Read risk_upper_bound_, which is for {self.certificate_.loss}."
             )
         return bound
 
@@ -482,7 +482,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
             return diagram
         if self._certificate is None:
             return f"<p>{escape(_explain(self._objections))}</p>{diagram}"
-        return self._certificate._repr_html_() + diagram
+        return self._certificate.to_html() + diagram
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         drawn = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}

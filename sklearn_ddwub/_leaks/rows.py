@@ -156,8 +156,9 @@ class _RowCheck:
                         "oversampling has counted the classes of the held-out rows too"
                     )
                 self._findings.remarks.append(
-                    f"The {len(self._X):,} rows are copies of {len(copies):,} distinct ones. "
-                    "Copies were kept on one side of the split, and each held-out row counts once."
+                    f"{len(self._X) - len(copies):,} of the {len(self._X):,} rows repeat an "
+                    "earlier row. A row and its copies were kept on one side of the split, and "
+                    "count once in the held-out result."
                 )
         elif n_repeats:
             self._findings.remarks.append(

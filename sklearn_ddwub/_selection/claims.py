@@ -38,6 +38,7 @@ class OtherClaims:
     subgroups: tuple[SubgroupColumn, ...] = ()
     baseline: Any = None
     baseline_params: dict[str, Any] = field(default_factory=dict)
+    baseline_name: str | None = None
 
     @property
     def are_asked_for(self) -> bool:
@@ -143,7 +144,7 @@ def measure_winner(
         scores.append(replace(score, key=key))
     versus = None
     if baseline is not None:
-        versus = _name_of(claims.baseline), replace(scores[0], **baseline)
+        versus = claims.baseline_name or _name_of(claims.baseline), replace(scores[0], **baseline)
         if not isinstance(claims.baseline, FrozenEstimator):
             caveats.remarks.append("The baseline was trained afresh, on the same training rows.")
         if stray := _labels(baseline["classes"]) - _labels(scores[0].classes):

@@ -108,8 +108,8 @@ def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
     for position, family in enumerate(families):
         key = f"estimator_{position}" if position else "estimator"
         router.add(method_mapping=fit_to["fit"], **{key: family.estimator})
-    if not isinstance(settings.baseline, FrozenEstimator | None):
-        router.add(method_mapping=fit_to["fit"], baseline=settings.baseline)
+    if not isinstance(baseline := settings.named_baseline[1], FrozenEstimator | None):
+        router.add(method_mapping=fit_to["fit"], baseline=baseline)
     first = families[0].estimator
     for metric, scorer in Scoring.checked(settings.sklearn_scoring, first).public(first).items():
         router.add(method_mapping=fit_to["score"], **{_scorer_key(metric): scorer})

@@ -129,16 +129,18 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     settings, splits, deciding = plan.settings, plan.splits, plan.request.objective
     if deciding is None or plan.findings.objections:
         return plan
-    if settings.baseline is not None:
-        check_baseline(settings.baseline, inputs.task, deciding, splits)
+    name, baseline = settings.named_baseline
+    if baseline is not None:
+        check_baseline(baseline, inputs.task, deciding, splits)
     scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
     scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
     choose = partial(_objective_for, inputs, splits, loss=None)
     claims = OtherClaims(
         other_objectives(deciding, scorers, choose, plan.findings.remarks),
         held_out_subgroups(arguments.subgroups, inputs.data, splits),
-        settings.baseline,
-        arguments.route_to_baseline(settings.baseline),
+        baseline,
+        arguments.route_to_baseline(baseline),
+        name,
     )
     request = replace(plan.request, has_others=claims.are_asked_for)
     return replace(plan, request=request, claims=claims)
@@ -170,6 +172,7 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
         held_out.y,
         loss=settings.loss,
         scorers=inputs.scoring.scorers if inputs.scoring.several else {},
+        deciding=objective,
     )
     rule = _rule(
         settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)

@@ -83,6 +83,11 @@ class Settings:
         """The metric that `refit` names, if it names one."""
         return self.refit if isinstance(self.refit, str) else None
 
+    @property
+    def named_baseline(self) -> tuple[str | None, Any]:
+        """The baseline's name if it was given one, and its estimator."""
+        return _with_name(self.baseline)
+
     def selects_among(self, metrics: list[str]) -> bool:
         """Tell whether a winner is wanted under several metrics; refuse if none is to decide."""
         if self.refit and not callable(self.refit) and self.refit not in metrics:
@@ -102,6 +107,15 @@ class Settings:
         """Give the folder for finished work, if there is to be one."""
         location = self.memory.location if isinstance(self.memory, Memory) else self.memory
         return None if location is None else Path(location).expanduser().resolve() / "sklearn_ddwub"
+
+
+def _with_name(value: Any) -> tuple[str | None, Any]:
+    is_pair = isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str)
+    return value if is_pair else (None, value)
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "fit") and not isinstance(value, type)
 
 
 def _is_flag(value: Any) -> bool:
@@ -142,8 +156,9 @@ _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
         lambda v: v is None or isinstance(v, Mapping),
     ),
     "baseline": (
-        "None, an estimator to train, or a trained one in FrozenEstimator",
-        lambda v: v is None or (hasattr(v, "fit") and not isinstance(v, type)),
+        "None, an estimator to train, or a trained one in FrozenEstimator; to name it, a "
+        "(name, estimator) pair",
+        lambda v: v is None or _is_estimator(_with_name(v)[1]),
     ),
     "race": ("True or False", _is_flag),
     "memory": (

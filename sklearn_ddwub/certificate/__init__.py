@@ -15,6 +15,7 @@ from ._report import (
     shown,
     shown_bound,
     together,
+    why_no_score,
 )
 from ._requirements import Measured, Requirement, RequirementTests, read_requirements
 from ._rules import (

@@ -55,7 +55,8 @@ class Certificate:
     is_rate : bool
         Whether the risk and the score are shown as percentages.
     metric : str or None
-        The score that the risk is one minus, if that is no mean over the rows, such as F1.
+        The score that the risk is one minus, if that is no mean over the rows, such as F1. It
+        names the positive class, unless that is 1 of the labels 0 and 1.
     score : str or None
         The name of the score that selected, if exactly that score is certified.
     score_offset : float
@@ -92,6 +93,7 @@ class Certificate:
         What the library, and the author, want a reader to know.
     fingerprint : str or None
         A digest of the held-out rows, or of their labels or losses where only those were given.
+        It depends on their order, so a new fingerprint does not prove that the rows are new.
     constructions : tuple of (str, str)
         The construction behind each bound, with its version.
     versions : tuple of (str, str)
@@ -549,6 +551,24 @@ class Certificate:
             raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")
         return _layouts.as_markdown(summarise(self), heading_level)
 
+    def to_html(self) -> str:
+        """Write the report as a notebook shows it.
+
+        Returns
+        -------
+        str
+            One ``<div>`` with its own styles and no scripts, in which names and notes stay plain
+            text. Put it into a page, or save it as a file for a browser to open.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> certificate.to_html()[:4]
+        '<div'
+        """
+        return _layouts.as_html(summarise(self))
+
     def to_frame(self) -> pd.DataFrame:
         """Lay the report out as a table.
 
@@ -564,7 +584,7 @@ class Certificate:
         return _layouts.as_text(summarise(self))
 
     def _repr_html_(self) -> str:
-        return _layouts.as_html(summarise(self))
+        return self.to_html()
 
     @cached_property
     def _advice(self) -> Advice:

@@ -108,6 +108,7 @@ def certify_predictions(
         y_true,
         loss=loss,
         scorers=scoring if isinstance(scoring, Mapping) else {},
+        deciding=objective,
     )
     rule = choose_rule(
         by_loss=True, prior=prior, n_candidates=len(keys), keys=keys, requirements=required

@@ -66,6 +66,11 @@ class Quantity:
         name = re.sub(rf" \(.*|{classes}", "", self.name)
         return _SHORT_NAMES.get(name, name)
 
+    @property
+    def label(self) -> str:
+        """The short name with its positive class, if it names one, for a row of a table."""
+        return self.short_name + "".join(self.name.partition(" (positive class ")[1:])
+
     def value(self, risk: float) -> float:
         """Return a risk in this quantity's own units."""
         return risk if self.offset is None else self.offset - risk

@@ -230,6 +230,11 @@ class LossTable:
         """Count a candidate's empty cells."""
         return int(np.isnan(self._cells_of(j)).sum())
 
+    def n_missing_in_baseline(self) -> int:
+        """Count the baseline's empty cells."""
+        assert self.baseline is not None
+        return int(np.isnan(self._whole_column(self.baseline)).sum())
+
     def _cells_of(self, j: int) -> Array:
         return self._whole_column(j + (self.baseline is not None and j >= self.baseline))
 

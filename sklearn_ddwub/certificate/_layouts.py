@@ -67,7 +67,7 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
         table(("Item", "Value"), _texts(summary.details)),
         f"**{_literal(summary.comparison_title)}**",
         _FOR_COMPARISON,
-        table(("Method", "Bound"), _texts(summary.comparison)),
+        table(("Method", "Bound", "What it does"), _compared(summary)),
     ]
     return "\n\n".join(blocks) + "\n"
 
@@ -75,13 +75,14 @@ def as_markdown(summary: Summary, heading_level: int) -> str:
 def as_html(summary: Summary) -> str:
     """Return a box for a notebook, with the details folded away."""
 
-    def table(items: Iterable[Item]) -> str:
-        cells = "".join(
-            f'<tr><th style="{_CELL};white-space:nowrap">{escape(label)}</th>'
-            f'<td style="{_CELL}">{escape(text)}</td></tr>'
-            for label, text in _texts(items)
-        )
-        return f'<table style="{_TABLE}">{cells}</table>'
+    def line(*texts: str) -> str:
+        label, *brief, last = map(escape, texts)
+        unbroken = f'style="{_CELL};white-space:nowrap"'
+        cells = "".join(f"<td {unbroken}>{text}</td>" for text in brief)
+        return f'<tr><th {unbroken}>{label}</th>{cells}<td style="{_CELL}">{last}</td></tr>'
+
+    def table(rows: Iterable[tuple[str, ...]]) -> str:
+        return f'<table style="{_TABLE}">{"".join(line(*row) for row in rows)}</table>'
 
     def folded(title: str, body: str) -> str:
         return f'<details><summary style="cursor:pointer">{escape(title)}</summary>{body}</details>'
@@ -101,12 +102,14 @@ def as_html(summary: Summary) -> str:
         f"<p>{escape(summary.alternative)}</p>" if summary.alternative else "",
         *(f"<p><em>Note: {escape(note)}</em></p>" for note in summary.notes),
         bullets("Assumptions:", summary.assumptions),
-        folded("Results", table(summary.results)),
-        folded("How it was computed", table(summary.details)),
-        folded(summary.comparison_title, f"<p>{_FOR_COMPARISON}</p>{table(summary.comparison)}"),
+        folded("Results", table(_texts(summary.results))),
+        folded("How it was computed", table(_texts(summary.details))),
+        folded(summary.comparison_title, f"<p>{_FOR_COMPARISON}</p>{table(_compared(summary))}"),
     ]
     # The classes stop MathJax from reading dollar signs in a name as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+    box = f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">{"".join(parts)}</div>'
+    # Saved as a file, it has no page around it to declare an encoding.
+    return box.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
@@ -158,6 +161,11 @@ def as_frame(summary: Summary) -> pd.DataFrame:
 
 def _texts(items: Iterable[Item]) -> list[tuple[str, str]]:
     return [(item.label, item.text) for item in items]
+
+
+def _compared(summary: Summary) -> list[tuple[str, str, str]]:
+    pairs = zip(summary.comparison, summary.explanations, strict=True)
+    return [(item.label, item.text, explanation) for item, explanation in pairs]
 
 
 def _literal(text: str) -> str:

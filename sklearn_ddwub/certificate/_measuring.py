@@ -113,7 +113,7 @@ def measure_claims(
 
 
 def _named_apart(scores: Sequence[Predictions]) -> list[Predictions]:
-    """Add its key to a score whose name is taken, such as the recall of a second class."""
+    """Add its key to a score whose name is taken, such as a precision with another option."""
     named: dict[str, Predictions] = {}
     for score in scores:
         name = score.quantity.name

@@ -22,6 +22,12 @@ _MOST_ROWS_TO_SUGGEST = 10**6
 # The size of the made-up sample that a plan starts from.
 _ROWS_OF_THE_RARER_CLASS = 2000
 _RAREST_SHARE = 1e-4
+_FOR_AN_ERROR = (
+    "For a regression error or the Brier score, the margin depends on how the errors are spread: "
+    "run a trial on rows that you will not hold out, and expect four times the rows to halve its "
+    "margin. For a cautious plan for a mean error without a trial, leave `scoring` out, divide "
+    "margin and expected_risk by the cap, and pass limit='kl'."
+)
 
 
 def required_holdout_size(
@@ -31,6 +37,7 @@ def required_holdout_size(
     *,
     scoring: Any = None,
     positive_share: float | None = None,
+    expected_recall: float | None = None,
     delta: float = 0.05,
     bound: bounds.PlannedBound = "ddwub",
     limit: bounds.LimitName = "clopper-pearson",
@@ -55,8 +62,10 @@ def required_holdout_size(
         "precision", "f1" or "roc_auc". By default a mean loss, such as the error rate.
     positive_share : float, optional
         The share of the rows that are positive, which every score but accuracy needs. The model is
-        taken to predict as many positives as there are. For precision, give the share of the rows
-        that it will call positive, if that is less.
+        taken to predict as many positives as there are, so that its recall equals its precision.
+    expected_recall : float, optional
+        For ``scoring="precision"``, the recall that the model will have. Precision is measured on
+        the rows that are predicted positive, so half the recall needs twice the rows.
     delta, bound, limit
         As for :func:`~sklearn_ddwub.bounds.planned_margin`. `limit` is for a mean loss only. If the
         certificate will hold other claims, pass the deciding claim's level as `delta`.
@@ -76,13 +85,19 @@ def required_holdout_size(
     >>> round(n, -3)
     28000
     """
+    objective = _binary_objective(scoring)
+    if scoring is None and margin >= 1:
+        raise ValueError(
+            f"margin must lie strictly between 0 and 1 (0.02 for 2 points); got {margin!r}. "
+            f"{_FOR_AN_ERROR}"
+        )
     # This also checks the arguments that all scores have in common.
     n_rows = bounds.required_holdout_size(
         margin, n_candidates, expected_risk, delta=delta, bound=bound, limit=limit
     )
     if scoring is None and positive_share is not None:
         raise ValueError("positive_share matters only for a score: pass scoring='recall', say.")
-    objective = _binary_objective(scoring)
+    predicted = _predicted_per_positive(objective, expected_risk, expected_recall)
     if objective.is_row_mean:
         return n_rows
     if limit != "clopper-pearson":
@@ -100,7 +115,7 @@ def required_holdout_size(
     typical, size = _typical_measurement(objective, float(positive_share), expected_risk)
 
     def suffices(n: int) -> bool:
-        return typical.resized(n / size).upper_limit(level) <= expected_risk + margin
+        return typical.resized(predicted * n / size).upper_limit(level) <= expected_risk + margin
 
     if (needed := _fewest_rows(suffices, n_rows, _MOST_ROWS)) is None:
         raise ValueError(f"A margin of {margin:g} needs over {_MOST_ROWS:,} rows. Widen it.")
@@ -116,10 +131,23 @@ def _binary_objective(scoring: Any) -> Objective:
     if is_amount or not objective.is_the_score:
         raise ValueError(
             f"There is no plan for scoring={scoring!r}. Name a certifiable score of a binary "
-            "classifier with the labels 0 and 1. For a mean of losses, such as the Brier score or "
-            "a capped error, leave `scoring` out, scale the loss to [0, 1] and pass limit='kl'."
+            f"classifier with the labels 0 and 1. {_FOR_AN_ERROR}"
         )
     return objective
+
+
+def _predicted_per_positive(objective: Objective, risk: float, recall: float | None) -> float:
+    """Return how many rows are predicted positive for each that is."""
+    if recall is None:
+        return 1.0
+    if objective.criterion.name != "1 - precision":
+        raise ValueError("expected_recall is for scoring='precision' only. Leave it out.")
+    if not (isinstance(recall, Real) and 0 < recall <= 1 and risk < 1):
+        raise ValueError(
+            "expected_recall must be above 0 and at most 1, and expected_risk below 1; got "
+            f"{recall!r} and {risk!r}."
+        )
+    return float(recall) / (1 - risk)
 
 
 def _typical_measurement(
@@ -216,5 +244,6 @@ def _advice(
     count = number(needed or most, UP, percent=False, digits=2)
     return (
         f"With the same results, {'about' if needed else 'more than'} {count} held-out {units} "
-        "would be needed. Hold out more, or require less."
+        f"would be needed. Hold out more, or require less; either way, it takes new {units}, since "
+        "these have now been seen."
     )

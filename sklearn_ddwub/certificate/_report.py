@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from ._certificate import Certificate
 
 _LONGEST_NAME = 200
+_EXPLANATIONS = {
+    "ddwub": "The default: allows for the winner's luck in the way that suits this search",
+    "ddwub-counts": "Reads only each candidate's total, and discounts those far behind",
+    "ddwub-gibbs": "Weights the candidates by their results, with Oneto and Ridella's formula",
+    "ub": "The simple union bound: like bonferroni, but keeps half of the chance of error back",
+    "bonferroni": "The standard correction: allows equally for every candidate",
+    "csdb": "The shell bound: allows for how many candidates have each level of result",
+    "csdb-ddwub": "The shell bound, with the levels weighted by their results",
+}
 
 
 class Item(NamedTuple):
@@ -51,6 +60,8 @@ class Summary(NamedTuple):
     details: tuple[Item, ...]
     comparison_title: str
     comparison: tuple[Item, ...]
+    # A few plain words for each row of the comparison.
+    explanations: tuple[str, ...]
 
 
 def summarise(certificate: Certificate) -> Summary:
@@ -78,6 +89,7 @@ def summarise(certificate: Certificate) -> Summary:
             Item(name, shown_bound(certificate, risk), deciding.quantity.value(risk))
             for name, risk in certificate.bounds.items()
         ),
+        explanations=tuple(_EXPLANATIONS.get(name, "") for name in certificate.bounds),
     )
     return Summary(*map(_all_plain, summary))
 
@@ -143,6 +155,19 @@ def _subject(certificate: Certificate, name: str) -> str:
     return f"expected {name} on a new group"
 
 
+def why_no_score(certificate: Certificate) -> str:
+    """Say why the bound is not about the selecting score itself, in words to follow "because"."""
+    if certificate.other_score:
+        return f"{certificate.other_score} only picked the winner, and another loss is bounded"
+    reasons = {
+        "the loss is capped": "capped" in (certificate.metric or certificate.loss),
+        "it is weighted by sample_weight, and the bound is not": certificate.weighted,
+        "the bound is about a new group, and not a new row": certificate.grouped,
+        "the held-out rows have unexpected labels": "expected classes" in str(certificate.metric),
+    }
+    return " and ".join(filter(reasons.get, reasons)) or "`scoring` does not name the bounded loss"
+
+
 def _restated(certificate: Certificate) -> str | None:
     """Return the same bound in the other terms that readers know, if there are any."""
     risk = certificate.risk_upper_bound
@@ -197,7 +222,7 @@ def claim_measure(claim: Claim) -> str:
     """Return the name of what a claim bounds. Its particulars are given once, for all rows."""
     if claim.column is None and claim.versus is None:
         return claim.quantity.name
-    name = claim.quantity.short_name
+    name = claim.quantity.label
     return name if claim.versus is None else f"gain in {name}"
 
 
@@ -215,10 +240,19 @@ def _gain(certificate: Certificate, claim: Claim) -> str:
             f"{better} by at least {amount(claim.bound, DOWN)}."
         )
     by = "" if math.isinf(claim.bound) else f" by up to {amount(-claim.bound, UP)}"
-    return (
-        f"A gain over the baseline, {baseline}, is not shown: the selected model's {subject} "
-        f"may be {worse}{by}."
-    )
+    name, caution = claim.quantity.short_name, f"{subject} may be {worse}{by}"
+    if claim.observed > 0:
+        return (
+            f"The selected model's held-out {name} was {better} than that of the baseline, "
+            f"{baseline}, by {amount(claim.observed)}. But the {_units(certificate)} are too few "
+            f"to prove it, so a gain is not shown: its {caution}."
+        )
+    if claim.observed < 0:
+        return (
+            f"The selected model's held-out {name} was {worse} than that of the baseline, "
+            f"{baseline}, by {amount(-claim.observed)}. So a gain is not shown: its {caution}."
+        )
+    return f"A gain over the baseline, {baseline}, is not shown: the selected model's {caution}."
 
 
 def together(certificate: Certificate) -> str:
@@ -356,16 +390,26 @@ def _results(certificate: Certificate) -> tuple[Item, ...]:
 
 def _details(certificate: Certificate) -> tuple[Item, ...]:
     evidence, effective = certificate.evidence, certificate.effective_candidates
-    count = number(effective, NEAREST, percent=False, digits=3).removesuffix(".0")
-    allowance = f"as large as Bonferroni's correction for {count} candidates"
     items = (
         Item("Method", _method(certificate)),
-        Item("Allowance for selection", "none needed" if effective == 1 else allowance, effective),
+        Item("Allowance for selection", _allowance(certificate), effective),
         Item("Fingerprint", certificate.fingerprint or ""),
         Item("Seed", str(evidence.random_state) if evidence.is_seeded else ""),
         Item("Versions", ", ".join(map(" ".join, certificate.versions))),
     )
     return tuple(item for item in items if item.text)
+
+
+def _allowance(certificate: Certificate) -> str:
+    effective, actual = certificate.effective_candidates, certificate.n_candidates
+    if effective == 1:
+        return "none needed"
+    count = number(effective, NEAREST, percent=False, digits=2).removesuffix(".0")
+    standard = f"the standard (Bonferroni) correction for {_count(actual, 'candidate')}"
+    if math.isclose(effective, actual, rel_tol=0.05):
+        return f"widens the bound about as much as {standard} would"
+    side = "more" if effective > actual else "less"
+    return f"widens the bound {side} than {standard} would, as if there had been {count}"
 
 
 def _method(certificate: Certificate) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
-from ..losses import Array, Loss, Measurement, Objective, as_scorer
+from ..losses import Array, Loss, Measurement, Objective, PositiveLabelError, as_scorer
 from ._claims import Claim, Quantity
 
 Measured = tuple[Measurement, ...]
@@ -94,11 +94,12 @@ def read_requirements(
     *,
     loss: Any,
     scorers: Mapping[str, Any],
+    deciding: Objective | None,
 ) -> dict[Requirement, Objective]:
     """Read the ``require`` parameter, and say how each requirement is measured.
 
     `y` holds the held-out targets. A key is looked up in `scorers` first. `loss` gives its cap to
-    a requirement on the same score.
+    a requirement on the same score, and `deciding` its positive class to an error's advice.
     """
     if require is None:
         return {}
@@ -114,7 +115,15 @@ def read_requirements(
             objective = objective.with_fixed_classes()
             requirement = _requirement(objective, objective.prepare(y), float(least))
         except ValueError as error:
-            raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {error}") from error
+            why = str(error)
+            if isinstance(error, PositiveLabelError):
+                positive = deciding.criterion.positive_class if deciding else None
+                why = error.advice(f"require={{{{}}: {least:g}}}", positive)
+            raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {why}") from error
+        if requirement in found and found[requirement].criterion != objective.criterion:
+            # Two scores can share a name, as averages over different classes do.
+            name = f"{requirement.quantity.name} [{len(found) + 1}]"
+            requirement = replace(requirement, quantity=replace(requirement.quantity, name=name))
         found[requirement] = replace(objective, keeps_errors=False)
     return found
 

@@ -231,12 +231,23 @@ def _how_it_was_read(table: LossTable, winner: int) -> list[str]:
             f"The table was read as losses: {meaning}. For scores, pass greater_is_better=True."
         ]
     if reading.fills_missing:
-        in_gain = "" if table.baseline is None else " (the baseline's as the best)"
-        remarks.append(
-            f"Empty cells count as the worst value{in_gain}; the selected model has "
-            f"{table.n_missing(winner):,}."
-        )
+        remarks.append(_empty_cells(table, winner))
     return remarks
+
+
+def _empty_cells(table: LossTable, winner: int) -> str:
+    def counted(n: int, value: str) -> str:
+        return f"{n:,} empty cell{'s' * (n != 1)}" + f", counted as {value}" * bool(n)
+
+    worst, best = "the worst possible value", "the best possible value"
+    if table.reading.is_zero_one:
+        worst, best = "wrong", "right"
+    name = candidate_names(table.keys)[winner]
+    remark = f"The selected model, {name}, has {counted(table.n_missing(winner), worst)}."
+    if table.baseline is None:
+        return remark
+    own = counted(table.n_missing_in_baseline(), f"{best} so that the gain is not overstated")
+    return f"{remark} The baseline has {own}."
 
 
 def _as_predictions(

@@ -79,6 +79,11 @@ class Criterion(ABC):
         """Return the score that the risk is one minus, if it is not a mean over the rows."""
         return None
 
+    @property
+    def positive_class(self) -> Any:
+        """The class that a score of two classes takes as positive, or None if it needs none."""
+        return None
+
     def _scope(self, measurement: Any) -> str:
         """Return words to follow the score's name, such as the classes that it averages.
 

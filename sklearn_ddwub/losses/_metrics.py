@@ -41,6 +41,11 @@ class Metric(Criterion):
     def _metric(self, truth: Array) -> str:
         return self.score_name + ("" if self._covers(truth) else " for the expected classes only")
 
+    def _scope(self, measurement: Any) -> str:
+        positive = self.positive_class
+        is_obvious = positive is None or (positive == 1 and set(self.known) <= {0, 1})
+        return "" if is_obvious else f" (positive class {positive!r})"
+
     def _covers(self, truth: Array) -> bool:
         return truth.ndim == 2 or bool((positions(truth, self.known) >= 0).all())
 

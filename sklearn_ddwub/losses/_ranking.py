@@ -256,6 +256,10 @@ class AveragePrecision(_RankingMetric):
 
     is_two_sided: ClassVar[bool] = False
 
+    @property
+    def positive_class(self) -> Any:
+        return self.labels[0]
+
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         [(marks, scores)] = self._marks_and_scores(truth, response, classes)
         levels = _levels(scores)

@@ -31,6 +31,11 @@ class BinaryRecall(Metric):
 
     kind: ClassVar[Kind] = "rows"
 
+    @property
+    def positive_class(self) -> Any:
+        # Specificity is the recall of the negative class.
+        return self.known[-1] if self.score_name == "specificity" else self.positive
+
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         predicted = predicted_labels(response, truth)
         return ErrorCount.of(predicted[positions(truth, [self.positive]) == 0] != self.positive)
@@ -41,6 +46,9 @@ class BinaryRecall(Metric):
     def _remarks(self, truth: Array, measurement: ErrorCount) -> tuple[str, ...]:
         rows = f"{measurement.n_samples:,} rows of class {self.positive!r}"
         remark = f"{self.score_name.capitalize()} rests on the {rows}."
+        if self.score_name == "recall" and self._scope(measurement):  # each class may have one
+            size = measurement.n_samples
+            remark = f"The recall of class {self.positive!r} rests on its {size:,} rows."
         return (remark, *super()._remarks(truth, measurement))
 
 
@@ -232,6 +240,13 @@ class LabelRatio(Metric):
     empty_score: float = 0.0
     beta: float = 1.0
     multilabel: bool = False
+
+    @property
+    def positive_class(self) -> Any:
+        if self.multilabel:
+            return None
+        # NPV is the precision of the negative class.
+        return self.known[-1] if self.score_name == "NPV" else self.labels[0]
 
     def _prepare(self, y_true: Any) -> Array:
         if not self.multilabel:

@@ -51,6 +51,26 @@ class Score:
     offset: float = 1.0
 
 
+class PositiveLabelError(ValueError):
+    """A scorer's ``pos_label`` is not a class. `scorer` is a call with ``{}`` for that label."""
+
+    def __init__(self, label: Any, classes: tuple[Any, ...], scorer: str) -> None:
+        super().__init__(label, classes, scorer)
+
+    def __str__(self) -> str:
+        return self.advice("scoring={}")
+
+    def advice(self, argument: str, positive: Any = None) -> str:
+        """Show the mended scorer at ``{}`` in `argument`, for the `positive` class if known."""
+        label, classes, scorer = self.args
+        *others, shown = [positive] if positive in classes else classes
+        mended = argument.replace("{}", scorer.replace("{}", repr(shown)))
+        return (
+            f"pos_label={label!r} is not among the classes {list(classes)}. Name the positive "
+            f"one: {mended}{''.join(f', or pos_label={other!r}' for other in others)}."
+        )
+
+
 def recognise(scorer: Any, known: KnownTargets) -> Score | None:
     """Return the score that `scorer` computes, or None if it cannot be certified."""
     call = ScorerCall.of(scorer)
@@ -186,10 +206,8 @@ def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
     if positive not in classes and (len(classes) == 2 or not same_type):
         options = "" if call.methods == _PREDICT else f", response_method={call.methods!r}"
         options += f", beta={call.options['beta']!r}" if "beta" in call.options else ""
-        raise ValueError(
-            f"pos_label={positive!r} is not among the classes {list(classes)}. Name the positive "
-            f"one: scoring=make_scorer({call.metric}, pos_label={classes[-1]!r}{options})."
-        )
+        scorer = f"make_scorer({call.metric}, pos_label={{}}{options})"
+        raise PositiveLabelError(positive, classes, scorer)
     return positive
 
 

@@ -118,7 +118,7 @@ def _draw_panel(ax: Axes, claims: list[Claim], deciding: Claim) -> None:
 
 
 def _label(claim: Claim) -> str:
-    name = claim.subgroup or claim_measure(claim).partition(" (")[0]
+    name = claim.subgroup or (claim_measure(claim) if claim.versus else claim.quantity.label)
     return f"{shortened(name)} (n={claim.n_samples:,})"
 
 

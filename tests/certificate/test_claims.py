@@ -288,7 +288,10 @@ def test_an_empty_cell_is_the_worst_but_the_baseline_s_is_the_best(greater_is_be
     filled = table.fillna({"o": float(greater_is_better)}).fillna(float(not greater_is_better))
     found = certify(table, missing="worst", **options)
     pd.testing.assert_frame_equal(found.claims, certify(filled, **options).claims)
-    assert f"the selected model has {table['b'].isna().sum()}." in str(found)
+    worst, best = ("the worst", "the best") if loss_range else ("wrong", "right")
+    n_empty = table.isna().sum()
+    assert f"model, b, has {n_empty['b']} empty cells, counted as {worst}" in str(found)
+    assert f"The baseline has {n_empty['o']} empty cells, counted as {best}" in str(found)
 
 
 @pytest.mark.parametrize(

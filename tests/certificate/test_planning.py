@@ -39,6 +39,19 @@ def test_the_planned_size_gives_about_the_planned_margin(scoring):
     assert 0.75 * MARGIN < mean_margin(scoring, size, 8, n_runs=8) < 1.05 * MARGIN
 
 
+@pytest.mark.parametrize("recall", [0.25, 1.0])
+def test_a_plan_for_precision_allows_for_the_recall(recall):
+    plan = {"scoring": "precision", "positive_share": SHARE, "expected_recall": recall}
+    size, rng, margins = required_holdout_size(0.1, 1, RISK, **plan), np.random.default_rng(0), []
+    false_alarms = recall * SHARE / (1 - SHARE) * RISK / (1 - RISK)
+    for _ in range(40):
+        y = rng.random(size) < SHARE
+        predicted = rng.random(size) < np.where(y, recall, false_alarms)
+        certificate = certify_predictions(y, predicted, scoring="precision")
+        margins.append(certificate.risk_upper_bound - certificate.empirical_risk)
+    assert np.mean(margins) == pytest.approx(0.1, rel=0.1)
+
+
 def test_a_plan_for_the_error_rate_is_far_too_small_for_recall():
     assert mean_margin("recall", required_holdout_size(MARGIN, expected_risk=RISK)) > 3 * MARGIN
 
@@ -72,6 +85,10 @@ def test_a_narrower_margin_needs_more_rows(scoring):
         ({"positive_share": 0.1}, "only for a score"),
         ({"scoring": "neg_brier_score"}, "limit='kl'"),
         ({"scoring": "r2"}, "no plan"),
+        ({"scoring": "neg_mean_absolute_error", "margin": 50}, "no plan.* by the cap"),
+        ({"margin": 50, "expected_risk": 350}, "between 0 and 1.* by the cap"),
+        ({"scoring": "f1", "positive_share": 0.1, "expected_recall": 0.5}, "'precision' only"),
+        ({"scoring": "precision", "positive_share": 0.1, "expected_recall": 50}, "at most 1"),
         ({"scoring": "average_precision", "positive_share": 0.9}, "the worst model"),
         ({"scoring": "f1", "positive_share": 0.1, "limit": "kl"}, "its own limit"),
         ({"scoring": "npv", "positive_share": 0.1, "expected_risk": 2}, "expected_risk"),

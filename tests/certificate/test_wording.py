@@ -9,8 +9,17 @@ from matplotlib.text import Text
 from sklearn.datasets import load_diabetes, make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.metrics import make_scorer, recall_score
 
-from sklearn_ddwub import Certificate, DDWUBSelector, certify_counts, certify_predictions, plots
+from sklearn_ddwub import (
+    Certificate,
+    DDWUBSelector,
+    NotCertifiedError,
+    certify,
+    certify_counts,
+    certify_predictions,
+    plots,
+)
 from sklearn_ddwub.losses import AbsoluteError, CustomLoss, SquaredError
 
 X, Y = make_classification(600, 8, flip_y=0.05, weights=[0.7], random_state=0)
@@ -132,7 +141,7 @@ def test_there_is_no_advice_for_a_narrow_bound_or_a_model_without_a_lead():
 def test_a_gain_with_groups_is_about_new_groups_as_the_headline_is(scoring, subject):
     search = DDWUBSelector(Ridge(), GRID, scoring=scoring, baseline=Ridge(1e6))
     search.fit(*DIABETES, groups=np.arange(len(DIABETES[1])) // 2)
-    assert f"the selected model's {subject} " in str(search.certificate_).splitlines()[1]
+    assert f" {subject} " in str(search.certificate_).splitlines()[1]
 
 
 @pytest.mark.parametrize("bound", ["ddwub", "ub", "bonferroni", "csdb", "ddwub-gibbs"])
@@ -141,3 +150,110 @@ def test_the_last_line_explains_the_method_before_it_names_it(bound):
     assert words.startswith("Method: the winner may have been lucky, so the bound ")
     assert not re.search("union|delta|limit|shell", words)
     assert names.startswith(f'bound="{bound}"')
+
+
+LABELS = np.where(Y, "bad", "good")
+BAD, GOOD = (make_scorer(recall_score, pos_label=label) for label in ("bad", "good"))
+
+
+@pytest.mark.parametrize("scoring", ["sensitivity", "specificity", "npv"])
+def test_the_claim_names_a_positive_class_that_is_not_obvious(scoring):
+    assert (
+        "(positive class 'good') is" in certify_predictions(LABELS, LABELS, scoring=scoring).claim
+    )
+    assert "(positive class 2) is" in certify_predictions(Y + 1, Y + 1, scoring=scoring).claim
+    for y in (Y, Y == 1):
+        assert "positive class" not in certify_predictions(y, y, scoring=scoring).claim
+
+
+def test_the_recalls_of_two_classes_are_told_apart():
+    found = certify_predictions(LABELS, LABELS, scoring=[BAD, GOOD], subgroups=X[:, 0] > 0)
+    figure = plots.ClaimsDisplay.from_certificate(found).figure_
+    words = " ".join(text.get_text() for text in figure.findobj(Text))
+    plt.close(figure)
+    for label in ("bad", "good"):
+        assert str(found).count(f"  recall (positive class '{label}')") == 3
+        assert f"class '{label}' rests on its {(label == LABELS).sum()} rows" in str(found)
+        assert f"'{label}'" in words
+
+
+def test_the_same_recall_can_be_required_of_both_classes():
+    averages = [make_scorer(recall_score, average="macro", labels=[c]) for c in ("bad", "good")]
+    for scorers in ([BAD, GOOD], averages):
+        require = dict.fromkeys(scorers, 0.5)
+        assert len(certify_predictions(LABELS, LABELS, require=require).verify().claims) == 3
+        for label in ("bad", "good"):
+            with pytest.raises(NotCertifiedError):
+                certify_predictions(LABELS, np.full(600, label), require=require)
+
+
+def test_a_requirement_without_its_class_is_shown_with_that_of_the_score():
+    search = DDWUBSelector(RidgeClassifier(), scoring=BAD, require={"precision": 0.5})
+    fix = "require={make_scorer(precision_score, pos_label='bad'): 0.5}."
+    with pytest.raises(ValueError, match=re.escape(fix)):
+        search.fit(X, LABELS)
+    with pytest.raises(ValueError, match=r"require=.*'good'.*, or pos_label='bad'"):
+        certify_predictions(LABELS, LABELS, require={"precision": 0.5})
+
+
+def test_a_failed_requirement_asks_for_new_rows():
+    with pytest.raises(NotCertifiedError, match="it takes new rows"):
+        certify_predictions(Y[:20], Y[:20], require={"accuracy": 0.95})
+
+
+@pytest.mark.parametrize(
+    ("n_right", "words"),
+    [
+        (
+            38,
+            "was higher than that of the baseline, old, by 5.00 percentage points. But .* too few",
+        ),
+        (34, "was lower than that of the baseline, old, by 5.00 percentage points. So a gain"),
+        (36, "^A gain over the baseline, old, is not shown"),
+    ],
+)
+def test_a_gain_that_is_not_shown_starts_from_the_observed_one(n_right, words):
+    right = {"new": np.arange(40) < n_right, "old": np.arange(40) < 36}
+    line = str(certify(right, greater_is_better=True, baseline="old")).splitlines()[1]
+    assert re.search(words, line)
+    assert "is not shown" in line
+
+
+def test_a_card_explains_each_method_and_the_allowance():
+    found = certify_counts([100, 300, 400, 500], 2000).with_note("R² for Zoë")
+    rows = found.to_markdown().partition("What it does")[2].splitlines()[2:]
+    assert len(rows) == len(found.bounds) == 7
+    assert all(len(row.split(" | ")[2].split()) > 5 for row in rows)
+    assert found.to_html() == found._repr_html_()
+    assert "The shell bound" in found.to_html()
+    assert "R&#178; for Zo&#235;" in found.to_html()
+    for bound, words in {
+        "ddwub": "less than",
+        "bonferroni": "as much as",
+        "ub": "more than",
+    }.items():
+        card = certify_counts([100, 300, 400, 500], 2000, bound=bound).to_markdown()
+        assert f"{words} the standard (Bonferroni) correction for 4 candidates" in card
+
+
+@pytest.mark.parametrize(
+    ("options", "fit", "reason"),
+    [
+        ({"loss": AbsoluteError(cap=1), "scoring": "neg_mean_absolute_error"}, {}, "is capped"),
+        ({}, {"sample_weight": 1 + Y}, "the bound is not"),
+        ({}, {"groups": np.arange(600) // 2}, "not a new row"),
+        ({"scoring": "precision_weighted"}, {}, "another loss is bounded"),
+    ],
+)
+def test_a_missing_score_bound_gives_the_one_reason(options, fit, reason):
+    model = Ridge() if "loss" in options else RidgeClassifier()
+    search = DDWUBSelector(model, **options).fit(X, Y, **fit)
+    with pytest.raises(NotCertifiedError, match=rf"because [^.]*{reason}\. Read") as error:
+        _ = search.score_lower_bound_
+    assert ("capped" in str(error.value)) == ("loss" in options)
+
+
+def test_repeated_rows_are_counted():
+    rows = np.r_[:600, :150]
+    found = DDWUBSelector(RidgeClassifier()).fit(X[rows], Y[rows]).certificate_
+    assert "150 of the 750 rows repeat an earlier row." in str(found)

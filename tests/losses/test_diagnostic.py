@@ -36,7 +36,8 @@ def test_the_larger_label_is_the_positive_one(name, labels):
     assert search.score(X[rows], y[rows]) == score
     for certificate in search.certificate_, certify_predictions(y[rows], predicted, scoring=name):
         assert 1 - certificate.empirical_risk == score
-        assert f"true {NAMES[name]} is at least" in certificate.claim
+        positive = "" if labels == (0, 1) else f" (positive class {labels[1]!r})"
+        assert f"true {NAMES[name]}{positive} is at least" in certificate.claim
 
 
 @pytest.mark.parametrize(

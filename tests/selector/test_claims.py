@@ -97,7 +97,7 @@ def test_metrics_that_cannot_be_certified_are_named_and_take_no_level():
         "own": lambda model, X, y: 1.0,
     }
     found = selector(scoring=scoring, refit="sens", baseline=None).fit(X, Y).certificate_
-    assert found.claims["measure"].tolist() == ["recall", "recall [spec]"]
+    assert found.claims["measure"].tolist() == ["recall", "recall (positive class 0)"]
     assert found.claims["level"].tolist() == [0.025, 0.025]
     assert "'own' is in cv_results_, but is not certified" in str(found)
 
@@ -239,3 +239,14 @@ def test_mistakes_are_refused_before_any_candidate_is_fitted(options, subgroups,
     with pytest.raises((ValueError, TypeError), match=message):
         search.fit(X, Y, subgroups=subgroups)
     assert not calls
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_pair_names_the_baseline(routing):
+    with config_context(enable_metadata_routing=routing):
+        plain = selector(baseline=STUMP).fit(X, Y).certificate_.claims
+        named = clone(selector(baseline=("in use", STUMP))).fit(X, Y).certificate_.claims
+    assert named["versus"].dropna().tolist() == ["in use"]
+    assert named["bound"].equals(plain["bound"])
+    with pytest.raises(ValueError, match=r"\(name, estimator\) pair"):
+        selector(baseline=(STUMP, "in use")).fit(X, Y)
