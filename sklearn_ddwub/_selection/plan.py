@@ -104,7 +104,8 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     data = arguments.data(routed)
     check_data_suits(data, estimators, task)
     seed, callbacks = settings.draw_seed(), arguments.callbacks
-    callbacks.look_in(estimators if settings.baseline is None else [*estimators, settings.baseline])
+    baseline = settings.named_baseline[1]
+    callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
     inputs = _Inputs(
         settings, candidates, estimators, task, scoring, data, routed.split, seed, callbacks
     )

@@ -108,7 +108,7 @@ def read_requirements(
             "`require` must be a dict from scores to the least value allowed, such as "
             f"{{'precision': 0.9}}; got {require!r}."
         )
-    found = {}
+    found: dict[Requirement, Objective] = {}
     for key, least in require.items():
         try:
             objective = _objective(objective_for, scorers.get(key) or key, loss)
