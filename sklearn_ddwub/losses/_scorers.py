@@ -60,6 +60,9 @@ class PositiveLabelError(ValueError):
     def __str__(self) -> str:
         return self.advice("scoring={}")
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
     def advice(self, argument: str, positive: Any = None) -> str:
         """Show the mended scorer at ``{}`` in `argument`, for the `positive` class if known."""
         label, classes, scorer = self.args

@@ -196,6 +196,12 @@ def test_a_requirement_without_its_class_is_shown_with_that_of_the_score():
         certify_predictions(LABELS, LABELS, require={"precision": 0.5})
 
 
+def test_a_score_without_its_class_is_shown_with_either():
+    with pytest.raises(ValueError, match=r"scoring=.*'good'.*, or pos_label='bad'") as error:
+        certify_predictions(LABELS, LABELS, scoring="f1")
+    assert "Name the positive one" in repr(error.value)
+
+
 def test_a_failed_requirement_asks_for_new_rows():
     with pytest.raises(NotCertifiedError, match="it takes new rows"):
         certify_predictions(Y[:20], Y[:20], require={"accuracy": 0.95})
