@@ -1,7 +1,7 @@
 """Time and memory of certify_counts and certify. Run ``python -m benchmarks.certify_speed``.
 
 The candidates are close in risk and share their hard rows, as on a real grid, so that no bound
-can dismiss them cheaply. Each call computes all the bounds.
+can dismiss them cheaply.
 """
 
 import functools
