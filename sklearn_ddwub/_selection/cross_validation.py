@@ -56,7 +56,9 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
     folds: list[Results] = [{} for _ in splits]
     running, n_left = list(range(len(plan.candidates))), len(splits)
     with Progress("Cross-validating", len(running) * n_left, settings.verbose) as progress:
-        for batch in [[split] for split in splits] if settings.race else [splits]:
+        while n_left:
+            # A lone survivor has no race to run, so its other folds can go to the workers at once.
+            batch = splits[-n_left:][: 1 if settings.race and len(running) > 1 else None]
             with closing(search.evaluate(running, batch, evaluator)) as results:
                 for result in results:
                     assert result.fold is not None
