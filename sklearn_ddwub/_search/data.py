@@ -43,6 +43,14 @@ def copy_rows(data: Any) -> Any:
     return data.copy() if hasattr(data, "copy") else data
 
 
+def _cloned_if_polars(data: Any) -> Any:
+    """Give polars data a lock of its own, without copying the values.
+
+    ``to_numpy`` deadlocks on a frame that another thread is pickling for a worker.
+    """
+    return data.clone() if type(data).__module__.startswith("polars.") else data
+
+
 @dataclass(frozen=True)
 class Rows:
     """Features and targets, with everything else that has a value per row."""
@@ -154,7 +162,7 @@ class Data:
         if split.test is not None:
             return self.rows.take(split.test)
         assert self.given_holdout is not None
-        return self.given_holdout
+        return self.given_holdout._map(_cloned_if_polars)
 
     def cut(self, split: Split) -> TrainTest:
         """Cut both sides of a split."""

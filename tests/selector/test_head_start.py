@@ -134,3 +134,19 @@ def test_running_workers_divide_a_group_that_takes_several_fits(
     forest = RandomForestClassifier(5, random_state=random_state)
     DDWUBSelector(forest, {"max_depth": [1, 2, 3]}, n_jobs=2).fit(*classification)
     assert bool(loops) == is_divided
+
+
+def test_models_never_get_the_polars_frame_that_is_pickled_for_workers(classification):
+    pl = pytest.importorskip("polars")
+    X, y = pl.DataFrame(classification[0]), classification[1]
+    held_out, seen = X[150:], []
+
+    def scorer(model, X, y):
+        seen.append(X)
+        return model.score(X, y)
+
+    DDWUBSelector(SVC(), scoring=scorer).fit(
+        X[:150], y[:150], X_holdout=held_out, y_holdout=y[150:]
+    )
+    assert seen
+    assert all(frame is not held_out and frame.equals(held_out) for frame in seen)
