@@ -100,7 +100,7 @@ def _select(plan: Plan, search: Search) -> Outcome:
     """Cross-validate if there are folds, then let the held-out rows choose among the finalists."""
     settings, request = plan.settings, plan.request
     evaluator = Evaluator(
-        plan.scoring,
+        replace(plan.scoring, any_classes=plan.splits.holds_out),
         settings.deciding_metric,
         train_scores=settings.return_train_score,
         raise_errors=settings.error_score == "raise",
@@ -162,7 +162,6 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
 def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
     """Add the measuring of the certified loss and the ranking, which both run in the workers."""
     settings, by_loss = plan.settings, request.rule.by_loss
-    evaluator = replace(evaluator, scoring=replace(evaluator.scoring, any_classes=True))
     if request.objective:
         evaluator = replace(
             evaluator,
