@@ -191,9 +191,7 @@ def test_log_loss_is_computed_whichever_classes_the_split_leaves(classification,
 def test_log_loss_is_computed_on_folds_that_lack_a_class(classification, held_out):
     X, y = classification
     y[np.setdiff1d(range(200), held_out)[0]] = 2
-    search = DDWUBSelector(
-        GaussianNB(), {"var_smoothing": [1e3, 0.1]}, scoring="neg_log_loss", cv=3
-    )
+    search = DDWUBSelector(GaussianNB(), {"var_smoothing": [1e3, 1]}, scoring="neg_log_loss", cv=3)
     assert np.isfinite(search.fit(X, y).cv_results_["mean_test_score"]).all()
     assert search.best_index_ == 1
 
