@@ -125,7 +125,8 @@ def report_same_work(grids: dict[str, Grid], *, seeded: bool = True) -> None:
             f"{label}: {len(some)} cases, geometric mean {gmean(some['ratio']):.2f}, "
             f"lowest grid {by_grid.min():.2f}, lowest case {some['ratio'].min():.2f}"
         )
-    tiny = table[table.theirs < TINY_SECONDS]
+    if (tiny := table[table.theirs < TINY_SECONDS]).empty:
+        return
     print(
         f"tiny: {len(tiny)} cases, at most {1000 * (tiny.ours - tiny.theirs).max():.1f} ms longer"
     )
@@ -138,10 +139,11 @@ def report_unseeded(grids: dict[str, Grid]) -> None:
 def report_first_call(grids: dict[str, Grid]) -> None:
     def seconds(name: str, n_jobs: int) -> float:
         command = [sys.executable, "-W", "ignore", "-c", FIRST_CALL, name, str(n_jobs)]
-        return float(subprocess.run(command, capture_output=True, check=True).stdout)
+        runs = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
+        return min(float(run.stdout) for run in runs)
 
     table = pd.DataFrame({n: {name: seconds(name, n) for name in grids} for n in (1, 2)})
-    print(table.assign(ratio=table[2] / table[1]).round(2).to_string())
+    print(table.assign(ratio=table[2] / table[1]).round(3).to_string())
 
 
 if __name__ == "__main__":

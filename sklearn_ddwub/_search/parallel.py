@@ -31,6 +31,8 @@ from .tasks import Task, balance
 
 # How long this process works alone before it calls in workers that are yet to start, or running.
 _HEAD_START_IF_COLD, _HEAD_START_IF_WARM = 1.0, 0.02
+# Workers are not started for less work than their start takes, unless that forecast keeps failing.
+_SECONDS_TO_START, _LONGEST_HEAD_START = 2.0, 4.0
 # Beyond the first size no search is short, and beyond the second no grid of seeded forests.
 _MOST_ROWS_FOR_HEAD_START, _MOST_ROWS_UNDIVIDED = 20_000, 2_000
 _SECONDS_WORKERS_STAY = 300  # joblib's default
@@ -145,7 +147,15 @@ class Workers:
             parts = (Task(s, [c for c in some if (s.fold, c.index) in given]) for s, some in tasks)
             return self._divided([part for part in parts if part.candidates], evaluator)
 
+        def is_worth_starting() -> bool:
+            spent, n_left = monotonic() - start, len(own)
+            is_long = monotonic() - self._created > _LONGEST_HEAD_START
+            return is_long or spent * n_left > _SECONDS_TO_START * (n_fits - n_left)
+
         def hand_over() -> None:
+            while not (self._are_running or is_worth_starting()):
+                if timer.finished.wait(0.1):
+                    return
             with config_context(**config):  # which each thread has its own of
                 if not self._are_running:
                     loop.start_workers()
@@ -155,7 +165,8 @@ class Workers:
                         loop.queue.extend(give_up(kept=(fold, keys)))
                         loop.start()
 
-        cold_wait = 0 if self._are_running else self._created + _HEAD_START_IF_COLD - monotonic()
+        start, n_fits = monotonic(), len(own)
+        cold_wait = 0 if self._are_running else self._created + _HEAD_START_IF_COLD - start
         timer = threading.Timer(max(cold_wait, _HEAD_START_IF_WARM), hand_over)
         timer.start()
         try:

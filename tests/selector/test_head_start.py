@@ -1,6 +1,7 @@
 """A search of scikit-learn's estimators starts in the calling process, and changes no result."""
 
 import os
+import threading
 import time
 
 import pytest
@@ -150,3 +151,25 @@ def test_models_never_get_the_polars_frame_that_is_pickled_for_workers(classific
     )
     assert seen
     assert all(frame is not held_out and frame.equals(held_out) for frame in seen)
+
+
+def test_workers_are_not_started_for_the_last_of_the_work(classification, monkeypatch):
+    head_start(monkeypatch, 0)
+    monkeypatch.setattr(parallel.Workers, "last_used", -float("inf"))
+    monkeypatch.setattr(parallel, "_SECONDS_TO_START", 600)
+    monkeypatch.setattr(parallel, "_LONGEST_HEAD_START", 600)
+    started, timers, fit = [], [], SVC.fit
+    monkeypatch.setattr(parallel._Loop, "start_workers", lambda self: started.append(self))
+    start_timer = threading.Timer.start
+    monkeypatch.setattr(threading.Timer, "start", lambda self: timers.append(self))
+
+    def deadline_passes_in_the_last_fit(self, X, y):
+        if self.C == 3:
+            start_timer(timers[0])
+            time.sleep(0.2)
+        return fit(self, X, y)
+
+    monkeypatch.setattr(SVC, "fit", deadline_passes_in_the_last_fit)
+    DDWUBSelector(SVC(), {"C": [1, 2, 3]}, n_jobs=2).fit(*classification)
+    timers[0].join()
+    assert not started
