@@ -160,7 +160,6 @@ def test_a_target_of_zero_reaches_the_cap_of_the_percentage_error():
         {"loss": ToleranceLoss(50)},
         {"loss": CustomLoss(shortfall, (0, 50))},
     ],
-    ids=str,
 )
 def test_an_interval_is_an_order_statistic_of_the_uncapped_errors_and_survives_json(options):
     search = fit(**options)
