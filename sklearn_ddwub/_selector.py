@@ -151,6 +151,9 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         A model to compare with, which is no candidate. The certificate bounds the winner's gain
         over it on the deciding metric. A copy of it is trained on the training rows, unless it is
         a ``FrozenEstimator``. A pair gives it the name that the certificate shows.
+    assume_iid : bool, default=False
+        Whether you vouch that the rows are independent draws. That skips the checks which guess
+        from their values: copies, interpolation, subjects and time. The certificate says so.
     prior : array-like of shape (n_candidates,), optional
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
@@ -238,6 +241,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         loss: Any = None,
         require: Mapping[Any, float] | None = None,
         baseline: Any = None,
+        assume_iid: bool = False,
         prior: Any = None,
         race: bool = False,
         memory: Any = None,
@@ -262,6 +266,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         self.loss = loss
         self.require = require
         self.baseline = baseline
+        self.assume_iid = assume_iid
         self.prior = prior
         self.race = race
         self.memory = memory

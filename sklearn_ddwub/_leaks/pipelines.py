@@ -230,7 +230,7 @@ def _defined_in(kind: type, method: str) -> type:
     return next((base for base in kind.__mro__ if method in vars(base)), object)
 
 
-def check_frozen_parts(findings: Findings, estimators: list[Any]) -> None:
+def check_frozen_parts(findings: Findings, estimators: list[Any], held_out: Rows) -> None:
     """Remark on candidates that are, or contain, a model that was trained beforehand."""
     parts = (part for each in estimators for part in (each, *each.get_params().values()))
     if _FROZEN not in findings.remarks and any(isinstance(p, FrozenEstimator) for p in parts):

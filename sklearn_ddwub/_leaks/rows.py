@@ -29,7 +29,9 @@ _UNREADABLE = (
 )
 
 
-def split_and_check(findings: Findings, planner: SplitPlanner, data: Data) -> tuple[Data, Splits]:
+def split_and_check(
+    findings: Findings, planner: SplitPlanner, data: Data, *, assume_iid: bool, subgroups: Any
+) -> tuple[Data, Splits]:
     """Split the rows so that copies stay together, and find what stands against a guarantee.
 
     The data that is returned has only those rows of ``X_holdout`` that count.

@@ -86,6 +86,7 @@ class _Inputs:
     split_params: dict[str, Any]
     seed: int
     callbacks: Callbacks
+    subgroups: Any
 
     def is_weighted(self, rows: Rows) -> bool:
         """Tell whether the score that selects is weighted on these rows."""
@@ -107,7 +108,16 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     baseline = settings.named_baseline[1]
     callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
     inputs = _Inputs(
-        settings, candidates, estimators, task, scoring, data, routed.split, seed, callbacks
+        settings,
+        candidates,
+        estimators,
+        task,
+        scoring,
+        data,
+        routed.split,
+        seed,
+        callbacks,
+        arguments.subgroups,
     )
 
     if settings.holdout is None:
@@ -161,7 +171,9 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
         classifier=inputs.task == "classifier",
         unlabelled=find_unlabelled(estimators, inputs.data),
     )
-    data, splits = split_and_check(findings, planner, inputs.data)
+    data, splits = split_and_check(
+        findings, planner, inputs.data, assume_iid=settings.assume_iid, subgroups=inputs.subgroups
+    )
     held_out = data.test_rows(splits.holdout)
 
     objective = _objective(inputs, splits)
@@ -187,7 +199,9 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
         findings.objections.append(_why_no_loss(estimators[0]))
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
-    check_frozen_parts(findings, estimators)
+    baseline = settings.named_baseline[1]
+    models = estimators if baseline is None else [*estimators, baseline]
+    check_frozen_parts(findings, models, held_out)
     check_parameters(findings, estimators, data, splits.holdout)
     check_callbacks(findings, inputs.callbacks, data, splits.holdout)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):

@@ -40,6 +40,7 @@ class Settings:
     loss: Loss | None
     require: Any
     baseline: Any
+    assume_iid: bool
     prior: Any
     race: bool
     memory: str | os.PathLike[str] | Memory | None
@@ -160,6 +161,7 @@ _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
         "(name, estimator) pair",
         lambda v: v is None or _is_estimator(_with_name(v)[1]),
     ),
+    "assume_iid": ("True or False", _is_flag),
     "race": ("True or False", _is_flag),
     "memory": (
         "None, a folder or a joblib.Memory",
