@@ -7,17 +7,26 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import KFold, PredefinedSplit, check_cv
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    check_cv,
+)
 from sklearn.utils import check_random_state
 
 from .data import Data, Indices, Rows, Split, count_rows, take_rows
 
 _Sides = tuple[Indices, Indices]
 _ALWAYS_TRAINS = -1
+# StratifiedGroupKFold places one group at a time, and with more, chance balances the classes.
+_MOST_GROUPS_TO_STRATIFY = 2000
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,9 @@ class SplitPlanner:
                 return Splits(everything, users_split=everything)
             return Splits(self._holdout(), users_split=self._given_split())
         splitter = check_cv(cv, self.rows.y, classifier=self.classifier)
+        if isinstance(cv, Integral) and (groups := self.rows.groups) is not None and groups.any():
+            by_group = _keeping_groups_together(splitter, n_groups=int(groups.max()) + 1)
+            return replace(self, cv=by_group, split_params={"groups": groups})._plan()
         n_splits = _count_splits(splitter, self.rows, self.split_params)
         if n_splits == 1:
             return self._one_split(splitter)
@@ -225,6 +237,12 @@ def split_all_rows(rows: Rows, cv: Any, params: dict[str, Any], *, classifier: b
     n_splits = _count_splits(splitter, rows, params)
     folds = _numbered(_checked(_splits(splitter, rows, params), n_splits))
     return Splits(Split(np.arange(len(rows)), np.arange(0)), folds)
+
+
+def _keeping_groups_together(folds: Any, n_groups: int) -> Any:
+    """Give the counterpart for groups of the folds that a number stands for."""
+    stratify = _is_stratified(folds) and n_groups <= _MOST_GROUPS_TO_STRATIFY
+    return (StratifiedGroupKFold if stratify else GroupKFold)(min(folds.n_splits, n_groups))
 
 
 def _count_splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:

@@ -20,6 +20,7 @@ from .._leaks import (
     check_frozen_parts,
     check_parameters,
     split_and_check,
+    split_seed,
     warn_of_few_groups,
 )
 from .._search import (
@@ -127,6 +128,7 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
                 "them out, or leave `holdout` out."
             )
         return _without_holdout(inputs, settings.cv, Findings())
+    inputs = _without_trivial_groups(inputs)
     plan = _with_holdout(inputs, settings.holdout, Findings([] if has_winner else [NO_WINNER]))
     if plan.findings.objections and settings.require:
         reasons = " ".join(plan.findings.objections)
@@ -134,6 +136,16 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
         return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
     return _with_other_claims(plan, inputs, arguments)
+
+
+def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
+    """Take groups of one row each for plain rows. A splitter of the user's still gets them."""
+    rows = inputs.data.rows
+    if rows.groups is None or rows.groups.max() + 1 < len(rows):
+        return inputs
+    data = replace(inputs.data, rows=replace(rows, groups=None))
+    is_splitter = hasattr(inputs.settings.cv, "split")
+    return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
 
 
 def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> Plan:
@@ -160,15 +172,16 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
 def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
     settings, candidates, estimators = inputs.settings, inputs.candidates, inputs.estimators
     holdout_given = inputs.data.given_holdout is not None
+    classifier = inputs.task == "classifier"
     planner = SplitPlanner(
         inputs.data.rows,
         inputs.split_params,
         settings.cv,
         holdout,
         holdout_given,
-        inputs.seed,
+        split_seed(inputs.seed, inputs.data.rows, are_classes=classifier),
         only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
-        classifier=inputs.task == "classifier",
+        classifier=classifier,
         unlabelled=find_unlabelled(estimators, inputs.data),
     )
     data, splits = split_and_check(

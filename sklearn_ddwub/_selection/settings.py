@@ -1,6 +1,7 @@
 """The selector's parameters as one typed object, and the checks that each can take on its own."""
 
 import os
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf
@@ -10,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from joblib import Memory
-from sklearn.utils import check_random_state
 
 from .._search import DEFAULT_N_ITER, Candidate, check_can_time_out, list_candidates
 from ..losses import Loss, for_sklearn
@@ -100,9 +100,11 @@ class Settings:
 
     def draw_seed(self) -> int:
         """Turn `random_state` into an integer, which a certificate can record."""
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(_MAX_SEED, dtype=np.int64))
+        if self.random_state is None:  # NumPy's global generator is often seeded with a constant
+            return secrets.randbelow(_MAX_SEED)
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(_MAX_SEED, dtype=np.int64))
+        return int(self.random_state)
 
     def cache_folder(self) -> Path | None:
         """Give the folder for finished work, if there is to be one."""
