@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
@@ -37,10 +38,23 @@ def take_columns(kernel: Any, indices: Indices) -> Any:
 
 
 def copy_rows(data: Any) -> Any:
-    """Copy data before handing it to code that may write into it."""
+    """Copy data before handing it to code that may write into it.
+
+    The order in memory is kept, since sums over it round differently in their last digit.
+    """
     if isinstance(data, np.ndarray):
         return np.array(data, order="K", subok=not isinstance(data, np.memmap))
+    if type(data) is pd.DataFrame and _is_row_major(data):  # its `copy` is always column-major
+        frame = pd.DataFrame(data.to_numpy().copy(), data.index, data.columns, copy=False)
+        frame.attrs = data.attrs
+        return frame
     return data.copy() if hasattr(data, "copy") else data
+
+
+def _is_row_major(frame: pd.DataFrame) -> bool:
+    """Tell whether a frame is one array of numbers that is stored row by row."""
+    top = frame.iloc[:2].to_numpy()
+    return top.dtype.kind in "biuf" and top.flags.c_contiguous and not top.flags.f_contiguous
 
 
 def _cloned_if_polars(data: Any) -> Any:
