@@ -27,6 +27,10 @@ _Sides = tuple[Indices, Indices]
 _ALWAYS_TRAINS = -1
 # StratifiedGroupKFold places one group at a time, and with more, chance balances the classes.
 _MOST_GROUPS_TO_STRATIFY = 2000
+_NO_FOLDS = (
+    "No split of `cv` has rows on both sides once the held-out rows are taken away. "
+    "Lower `holdout`, use more groups or folds, leave `cv` out, or pass holdout=None."
+)
 
 
 @dataclass(frozen=True)
@@ -142,13 +146,22 @@ class SplitPlanner:
                 return Splits(everything, users_split=everything)
             return Splits(self._holdout(), users_split=self._given_split())
         splitter = check_cv(cv, self.rows.y, classifier=self.classifier)
-        if isinstance(cv, Integral) and (groups := self.rows.groups) is not None and groups.any():
-            by_group = _keeping_groups_together(splitter, n_groups=int(groups.max()) + 1)
-            return replace(self, cv=by_group, split_params={"groups": groups})._plan()
+        if isinstance(cv, Integral) and self.rows.groups is not None:
+            return self._folds_of_groups(self.rows.groups, int(cv), _is_stratified(splitter))
         n_splits = _count_splits(splitter, self.rows, self.split_params)
         if n_splits == 1:
             return self._one_split(splitter)
         return self._several_splits(splitter, n_splits, isinstance(cv, PredefinedSplit | Iterable))
+
+    def _folds_of_groups(self, groups: Indices, n_folds: int, by_class: bool) -> Splits:
+        """Read a number as folds that keep groups together, with one group in each at least."""
+        holdout = self._holdout()
+        if (n_groups := np.count_nonzero(np.bincount(groups[holdout.train]))) < 2:
+            raise ValueError(_NO_FOLDS)
+        by_class = by_class and n_groups <= _MOST_GROUPS_TO_STRATIFY
+        splitter = (StratifiedGroupKFold if by_class else GroupKFold)(min(n_folds, n_groups))
+        folds = _split_training_rows(splitter, self.rows, {"groups": groups}, holdout)
+        return Splits(holdout, folds, lost_folds=len(folds) < n_folds)
 
     def _one_split(self, splitter: Any) -> Splits:
         if self.holdout_given:
@@ -239,12 +252,6 @@ def split_all_rows(rows: Rows, cv: Any, params: dict[str, Any], *, classifier: b
     return Splits(Split(np.arange(len(rows)), np.arange(0)), folds)
 
 
-def _keeping_groups_together(folds: Any, n_groups: int) -> Any:
-    """Give the counterpart for groups of the folds that a number stands for."""
-    stratify = _is_stratified(folds) and n_groups <= _MOST_GROUPS_TO_STRATIFY
-    return (StratifiedGroupKFold if stratify else GroupKFold)(min(folds.n_splits, n_groups))
-
-
 def _count_splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
     if not (n_splits := splitter.get_n_splits(rows.X, rows.y, **params)):
         raise ValueError(
@@ -318,8 +325,5 @@ def _split_training_rows(
 def _usable(folds: Iterable[Any]) -> list[Split]:
     kept = _numbered((train, test) for train, test in folds if len(train) and len(test))
     if not kept:
-        raise ValueError(
-            "No split of `cv` has rows on both sides once the held-out rows are taken away. "
-            "Lower `holdout`, use more groups or folds, leave `cv` out, or pass holdout=None."
-        )
+        raise ValueError(_NO_FOLDS)
     return kept
