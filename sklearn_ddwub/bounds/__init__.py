@@ -38,7 +38,7 @@ from ._ratios import (
 )
 from ._replay import ReplayResult, ddwub_replay, ddwub_replay_score, ddwub_replay_v1
 from ._replay_rounds import ReplayDesign
-from ._seeds import sample_seed, tie_order
+from ._seeds import sample_seed, seed_may_repeat, tie_order
 from ._shells import csdb, csdb_ddwub
 from ._totals import LimitName, SelectionBound
 from ._union import bonferroni, ub, union_lower_bound, weighted_union_bound

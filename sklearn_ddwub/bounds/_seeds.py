@@ -6,6 +6,7 @@ Stored certificates are recomputed from these functions, so their results must n
 """
 
 import hashlib
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._checks import check_seed, check_table, require
 
 _TIE_STREAM = 3
+_FRESH_BITS = 20
 
 
 def sample_seed(random_state: int, *integer_arrays: ArrayLike) -> int:
@@ -52,6 +54,17 @@ def sample_seed(random_state: int, *integer_arrays: ArrayLike) -> int:
         digest.update(f"{array.shape}{width};".encode())
         digest.update(np.ascontiguousarray(array, dtype="u1" if width == 1 else "<i8").ravel().data)
     return int.from_bytes(digest.digest()[:8], "big")
+
+
+def seed_may_repeat(n_rows: int, *, n_runs: int, n_kinds: int) -> bool:
+    """Tell whether a sample is so orderly that another could well have had the same seed.
+
+    Its rows are of `n_kinds` kinds, and come in `n_runs` stretches of like rows. This is the one
+    rule for every randomised limit. A certificate stores its verdict, so it may be improved.
+    """
+    # Each row that is out of place adds two stretches, and could have been anywhere in one.
+    bits_per_row = max(1.0, math.log2(n_rows / n_runs))
+    return n_kinds + bits_per_row * (n_runs - n_kinds) / 2 < _FRESH_BITS
 
 
 def tie_order(table: ArrayLike, *targets: ArrayLike, random_state: int = 0) -> NDArray[np.intp]:

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..bounds import check_seed, sample_seed, tie_order
+from ..bounds import check_seed, sample_seed, seed_may_repeat, tie_order
 from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
 from ._claims import Claim, Levels, share_delta
 from ._evidence import Evidence, Situation, pack_table, unpack_bits, unpack_table
-from ._methods import check_bound, choose_methods, compute_numbers
+from ._methods import check_bound, choose_methods, compute_numbers, steadied
 from ._requirements import Measured, RequirementTests
 from ._rules import RULES, Prior, RequirementRule, Rule
 from ._schemas import Search
@@ -77,7 +77,8 @@ class Selection:
     dropped without them. Any other of the `names` failed before them and does not count.
 
     The candidates are taken in `order`, by default that of their indices. `bits` holds their 0/1
-    losses in that order, packed, where the measurements do not.
+    losses in that order, packed, where the measurements do not. `order_may_repeat` says that the
+    order was drawn from rows too orderly to give a fresh seed.
     """
 
     names: Sequence[str]
@@ -89,6 +90,7 @@ class Selection:
     bits: bytes | None = None
     tests: RequirementTests | None = None
     search: Search | None = None
+    order_may_repeat: bool = False
 
     def ordered(self) -> dict[int, Measurement]:
         """Return the measurements in order."""
@@ -162,7 +164,15 @@ def in_tie_order(request: Request, selection: Selection) -> Selection:
         measurements = [selection.measurements[j] for j in order]
         best = order[rule.winner(measurements, request.levels.deciding)]
     bits = pack_table(table.take(shuffle, 1))
-    return replace(selection, best_index=best, order=order, bits=bits)
+    may_repeat = _are_too_orderly(np.column_stack([np.packbits(table, axis=1), *targets]))
+    return replace(selection, best_index=best, order=order, bits=bits, order_may_repeat=may_repeat)
+
+
+def _are_too_orderly(rows: Array) -> bool:
+    starts = np.append(0, 1 + np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1)))
+    # That many stretches are plenty, whatever their kinds.
+    n_kinds = len(np.unique(rows[starts[:1000]], axis=0))
+    return seed_may_repeat(len(rows), n_runs=len(starts), n_kinds=n_kinds)
 
 
 def issue(
@@ -256,6 +266,8 @@ def issue_described(
     if evidence.situation.has_predictions:
         evidence = _with_predictions(evidence, selection)
     methods = choose_methods(evidence.situation)
+    if selection.order_may_repeat:
+        methods = {name: steadied(method) for name, method in methods.items()}
     other_claims = [claim.seeded(request.seed) for claim in other_claims]
     remarks = tuple(dict.fromkeys(caveats.remarks))
     if evidence.n_unknown:

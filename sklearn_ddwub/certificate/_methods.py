@@ -111,6 +111,14 @@ def _replay_ratio(evidence: Evidence, delta: float) -> Bound:
     return Bound(result.upper_bound, result.effective_candidates)
 
 
+def _steady(usual: Callable[[Evidence, float], Bound], evidence: Evidence, delta: float) -> Bound:
+    """Widen a replay's bound so that it does not lean on the luck of its tie order."""
+    unseeded = _at_share(evidence, delta, 1 / evidence.n_finalists)
+    halved = usual(evidence, delta / 2)
+    halved = Bound(halved.value, 2 * halved.effective_candidates)
+    return max(usual(evidence, delta), min(unseeded, halved))
+
+
 def _totals(evidence: Evidence) -> bounds.Floats:
     measurements: Any = evidence.measurements
     totals = np.array([measurement.total for measurement in measurements], dtype=float)
@@ -176,6 +184,10 @@ _REPLAYS = (
 )
 # The evidence is in an order that ignores the results: a grid's own, or `in_tie_order`'s.
 _REPLAY_IN_ORDER = partial(bounds.ddwub_replay, fixed_order=True)
+_replay_rows = partial(_replay, _REPLAY_IN_ORDER)
+_STEADY_REPLAYS = (
+    f"{_REPLAYS}. The rows are few or sorted, so it also allows for luck in breaking ties"
+)
 _ROWS = Need(lambda s: s.has_row_losses, "a 0/1 loss that is known row by row")
 _PREDICTIONS = Need(lambda s: s.has_predictions, "binary predictions that are known row by row")
 _TOTALS = Need(lambda s: s.has_totals, "a mean of per-row losses, which this score is not")
@@ -197,9 +209,14 @@ METHODS = [
            f"{_LUCK} allows for each candidate by a weight that was set without the held-out rows"),
     Method("tested", 1, ("ddwub",), (_TESTED,), _at_share,
            f"{_LUCK} allows for every candidate that could be tested against the requirements"),
-    Method("replay", 2, ("ddwub",), (_ROWS,), partial(_replay, _REPLAY_IN_ORDER), _REPLAYS),
+    Method("replay", 2, ("ddwub",), (_ROWS,), _replay_rows, _REPLAYS),
     Method("replay", 1, ("ddwub",), (_ROWS,), partial(_replay, bounds.ddwub_replay_v1), _REPLAYS),
     Method("ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), _replay_ratio, _REPLAYS),
+    # Only `steadied` picks these two.
+    Method("steady-replay", 1, ("ddwub",), (_ROWS,), partial(_steady, _replay_rows),
+           _STEADY_REPLAYS),
+    Method("steady-ratio-replay", 1, ("ddwub",), (_PREDICTIONS,), partial(_steady, _replay_ratio),
+           _STEADY_REPLAYS),
     Method("ddwub-counts", 1, ("ddwub", "ddwub-counts"), (_TOTALS, _LEAST), _counts,
            f"{_LUCK} allows for the candidates that were good enough to win",
            if_unknown="Some candidates gave no result, which can make it wider even than "
@@ -240,6 +257,11 @@ def choose_methods(situation: Situation) -> dict[str, Method]:
     usable = [method for method in METHODS if not method.unmet(situation)]
     first = {name: method for method in reversed(usable) for name in method.serves}
     return {name: first[name] for name in (*bound_names(), LOWER) if name in first}
+
+
+def steadied(method: Method) -> Method:
+    """Return the method's form for a seed that may repeat, which is never narrower."""
+    return next((each for each in METHODS if each.name == f"steady-{method.name}"), method)
 
 
 def stored_methods(keys: Iterable[tuple[str, str]], situation: Situation) -> dict[str, Method]:
