@@ -44,17 +44,10 @@ def copy_rows(data: Any) -> Any:
     """
     if isinstance(data, np.ndarray):
         return np.array(data, order="K", subok=not isinstance(data, np.memmap))
-    if type(data) is pd.DataFrame and _is_row_major(data):  # its `copy` is always column-major
-        frame = pd.DataFrame(data.to_numpy().copy(), data.index, data.columns, copy=False)
-        frame.attrs = data.attrs
-        return frame
+    if isinstance(data, pd.DataFrame):
+        # `copy` makes a frame column-major, and `take` may copy nothing if given 0, 1, 2, ...
+        return data.take(np.arange(-len(data), 0))
     return data.copy() if hasattr(data, "copy") else data
-
-
-def _is_row_major(frame: pd.DataFrame) -> bool:
-    """Tell whether a frame is one array of numbers that is stored row by row."""
-    top = frame.iloc[:2].to_numpy()
-    return top.dtype.kind in "biuf" and top.flags.c_contiguous and not top.flags.f_contiguous
 
 
 def _cloned_if_polars(data: Any) -> Any:

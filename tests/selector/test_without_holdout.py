@@ -233,3 +233,20 @@ def test_order_of_the_bases_is_named(classification):
     assert ["BasesReversed(ClassifierMixin, BaseEstimator)" in str(w.message) for w in caught] == [
         1
     ]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("with_text", [False, True])
+def test_scores_on_a_frame_agree_to_the_last_digit_in_either_memory_order(order, with_text):
+    rng = np.random.default_rng(0)
+    values = np.array(rng.normal(size=(300, 9)), order=order)
+    X, y = pd.DataFrame(values, columns=list("abcdefghi"), copy=False), values @ rng.normal(size=9)
+    scaler = StandardScaler()
+    if with_text:
+        X["text"], scaler = "word", make_column_transformer((scaler, list("abcdefghi")))
+    arguments = make_pipeline(scaler, Ridge()), {"ridge__alpha": [50, 500]}
+    ours = DDWUBSelector(*arguments, holdout=None).fit(X, y)
+    theirs = ms.GridSearchCV(*arguments).fit(X, y)
+    for key in (f"split{fold}_test_score" for fold in range(5)):
+        assert ours.cv_results_[key].tolist() == theirs.cv_results_[key].tolist()
+    assert ours.predict(X).tolist() == theirs.predict(X).tolist()
