@@ -93,9 +93,9 @@ def seconds_in_checks(X: Any, y: Any) -> tuple[float, float]:
     spent = {}
 
     def timed(name: str, function: Any) -> Any:
-        def call(*args: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             start = process_time()
-            result = function(*args)
+            result = function(*args, **kwargs)
             spent[name] = process_time() - start
             return result
 
@@ -119,6 +119,7 @@ def report_cost() -> None:
         if shape in [(500, 20), (10**6, 20)]:
             tables["array of 0 and 1"] = (X > 0).astype(float)
             tables["pandas, with dates"] = with_dates(pd.DataFrame(X))
+            tables["array of integers"] = np.rint(10 * X)
             tables["polars"] = pl.DataFrame(X)
         for name, table in tables.items():
             checks, rest = np.median([seconds_in_checks(table, y) for _ in range(5)], axis=0)

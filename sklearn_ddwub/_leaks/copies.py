@@ -10,10 +10,14 @@ come from oversampling, a join or a repeated export. Any one of these signs give
 
 A record is a value of the features, whatever its target. A table can have both copies and natural
 repeats, and the latter must keep their weight when the former are merged.
+
+The second sign is the weakest, since a popular record can be particular too. Where it stands alone,
+a few repeats are left as they are, and records that repeat often cannot be judged.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -42,9 +46,19 @@ _SCREENED_COLUMNS = 3
 _COLUMNS_TO_TRY_AS_IDS = 32
 _FEWEST_LABELS = 10
 _POPULAR = 3
+_MOST_COPIES = 5
 _USUAL_VALUE = 0.8
 _NOTABLE_SHARE = 0.05
 _FALSE_ALARM = 1e-6
+
+
+class Sign(Enum):
+    """What says that repeated rows are copies."""
+
+    NONE = auto()
+    TOO_PARTICULAR = auto()
+    # Their counts or their index, or the knowledge that the rows were resampled.
+    CONCLUSIVE = auto()
 
 
 @dataclass(frozen=True)
@@ -76,9 +90,9 @@ class Repeats:
         rows = np.arange(len(X)) if rows is None else rows
         return cls(rows, features, hashes, id_columns, indexes)
 
-    def are_copies(
+    def sign_of_copying(
         self, X: Table, y: Table, suspects: Mask | None = None, *, resampled: bool = False
-    ) -> bool:
+    ) -> Sign:
         """Tell whether rows, among the suspects if there are any, repeat other than by chance.
 
         Rows that are known to have been ``resampled`` need no further sign.
@@ -86,7 +100,7 @@ class Repeats:
         ids = pd.factorize(self.hashes)[0]
         counts, example = np.bincount(ids), _examples(ids)
         if len(counts) ** 2 <= len(ids):
-            return False
+            return Sign.NONE
         suspected = np.ones(len(ids), bool) if suspects is None else suspects[self.rows]
         involved = np.bincount(ids, suspected) > 0
         rows, records = self.rows[example], pd.factorize(self.features[example])[0]
@@ -95,20 +109,23 @@ class Repeats:
             counts
         )
         if not others_only and _are_replicates(counts, records, involved):
-            return True
+            return Sign.CONCLUSIVE
         if counts[involved].max(initial=1) == 1:
-            return False
+            return Sign.NONE
         if (labelled := self._by_label()) is not None and (
             np.bincount(labelled)[labelled[suspected]].max() > 1
         ):
-            return True
-        not_blank = involved & ~self._is_blank(X)[example]
-        return (
+            return Sign.CONCLUSIVE
+        if (
             resampled
             or (not others_only and _too_regular(counts) and _too_regular(counts[involved]))
             or _fills_up_a_class(counts, y.row_hashes(rows))
-            or _too_particular(X, rows, counts, records, not_blank, self.id_columns)
-        )
+        ):
+            return Sign.CONCLUSIVE
+        not_blank = involved & ~self._is_blank(X)[example]
+        if _too_particular(X, rows, counts, records, not_blank, self.id_columns):
+            return Sign.TOO_PARTICULAR
+        return Sign.NONE
 
     def number_rows(self, X: Table, y: Table) -> tuple[Indices, bool]:
         """Give each row the number of the row that it copies, and say if that is estimated."""
@@ -122,7 +139,9 @@ class Repeats:
         # The index, or a factor that all counts share, can undo the copying exactly.
         factor = np.gcd.reduce(counts)
         for undone in (self._by_label(), _divide(ids, counts // factor) if factor > 1 else None):
-            if undone is not None and not self._only(_examples(undone)).are_copies(X, y):
+            if undone is None:
+                continue
+            if self._only(_examples(undone)).sign_of_copying(X, y) is Sign.NONE:
                 return undone, False
         records, blank = pd.factorize(self.features[example])[0], self._is_blank(X)[example]
         if _are_replicates(counts, records, np.ones(len(counts), bool)):
@@ -153,6 +172,29 @@ class Repeats:
         n_repeated = len(pd.unique(self.hashes[counts[ids] > 1]))
         agree = len(counts) - n_labels <= _NOTABLE_SHARE * (len(ids) - n_labels)
         return ids if agree and n_repeated >= _FEWEST_LABELS else None
+
+
+def are_few(distinct: Indices, suspects: Mask | None) -> bool:
+    """Tell whether at most √n / 10 rows repeat, too few to move a bound from n rows.
+
+    ``distinct`` numbers the rows so that copies agree. Any suspects are the n rows.
+    """
+    n_rows = len(distinct) if suspects is None else np.count_nonzero(suspects)
+    return bool(len(distinct) - (distinct.max() + 1) <= np.sqrt(n_rows) / 10)
+
+
+def may_be_popular(distinct: Indices) -> bool:
+    """Tell whether records that occur more than five times hold 1% of the rows or more."""
+    counts = np.bincount(distinct)
+    frequent = counts[counts > _MOST_COPIES]
+    # A bootstrap of a small table draws a row or two six times, which is 1% already.
+    beyond_chance = (frequent - _MOST_COPIES).sum() >= _MOST_COPIES
+    return bool(beyond_chance and frequent.sum() >= 0.01 * len(distinct))
+
+
+def first_copies(distinct: Indices) -> Indices:
+    """Give the positions of the rows that copy no earlier one."""
+    return np.flatnonzero(~pd.Series(distinct).duplicated())
 
 
 def count_repeats(held_out: Hashes, seen: Hashes) -> int:

@@ -1,7 +1,8 @@
 """Find out whether rows have an order in time, and resemble their neighbours in it."""
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,43 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom, norm, rankdata
 
-from .tables import Indices, Table, spread
+from .columns import Column
+from .tables import Indices, Table, spread, stretches
 
-_RUNS, _RUN_LENGTH = 20, 1_000
+_FEWEST_TIMES = 10
 _LEAST_CORRELATION = 0.1
 _FALSE_ALARM = 1e-4
 _MOST_CLASSES = 20
-_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
+_NAME_OF_A_CLOCK = re.compile(
+    r"\b(year|yr|quarter|qtr|month|week|day|date|datetime|time|timestamp|period)\b|^(t|ts)$"
+)
+_YEAR = r"(1[5-9]|2[01])\d\d"
+_YEAR_FIRST = re.compile(rf"\d{{4}}[-/]\d\d[-/]\d\d|{_YEAR}[-/. ]?[QMW]?\d\d?$")
+# A year beside something else, three parts, or the name of a month and a number.
+_MAY_BE_A_DATE = re.compile(
+    rf"\b{_YEAR}\D|\D{_YEAR}\b|^\d\d?[-/. ]\w+[-/. ]\d\d|^[A-Za-z]{{3}}[- ]\d\d\b"
+)
 
 
-def orders_in_time(table: Table, *indexed: Any) -> list[Indices]:
-    """List the orders that put rows next to their neighbours in time; none if there are no dates.
+def orders_in_time(columns: Sequence[Column]) -> list[Indices]:
+    """List the orders that put rows next to their neighbours in time; none if there is no clock.
 
     A column must be sorted to count, as it may be a mere feature, such as a date of birth. An index
     of dates says that the rows are a series, also after they were shuffled.
     """
-    rows = _runs(len(table))
-    for dated, dates in _dates(table, indexed, rows):
-        if _is_sorted(dates):
-            return [rows, *_by_place_in_date(dated, dates)]
-    for data in indexed:
-        index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            return _by_date(Table(index).column(0), rows)
+    if not columns:
+        return []
+    rows = stretches(len(columns[0]))
+    for column in columns:
+        if _may_be_clock(column, rows):
+            times = column.values(rows)
+            known = _are_text(times) if times.dtype.kind == "O" else ~pd.isna(times)
+            if _runs_like_a_clock(times[known]):
+                return [rows, *_by_place_in_date(rows[known], times[known])]
+    for column in columns:
+        is_whole_index = column.in_index and column.table.shape[1] == 1
+        if is_whole_index and column.values(rows[:1]).dtype.kind == "M":
+            return _by_date(column.values(), rows)
     return []
 
 
@@ -55,14 +70,6 @@ def neighbours_correlate(y: Table, rows: Indices, *, are_classes: bool) -> bool:
     return False
 
 
-def _runs(n_rows: int) -> Indices:
-    """Give all positions, or of many rows some stretches of neighbours."""
-    if n_rows <= _RUNS * _RUN_LENGTH:
-        return np.arange(n_rows)
-    starts = np.linspace(0, n_rows - _RUN_LENGTH, _RUNS).astype(np.intp)
-    return (starts[:, None] + np.arange(_RUN_LENGTH)).ravel()
-
-
 def _by_place_in_date(rows: Indices, dates: NDArray[Any]) -> list[Indices]:
     """Where each day lists the same shops, give the first shop's days, then the second one's."""
     starts = np.r_[True, dates[1:] != dates[:-1]]
@@ -80,38 +87,50 @@ def _by_date(dates: NDArray[Any], sample: Indices) -> list[Indices]:
     return [rows[np.argsort(dates[rows], kind="stable")]]
 
 
-def _dates(
-    table: Table, indexed: tuple[Any, ...], rows: Indices
-) -> Iterator[tuple[Indices, NDArray[Any]]]:
-    """Yield, for each column or level of dates, the rows that have one and their dates."""
-    sources = [table]
-    for data in indexed:
-        if isinstance(data, pd.DataFrame | pd.Series) and data.index.dtype.kind not in "iuf":
-            sources += [
-                Table(data.index.get_level_values(level)) for level in range(data.index.nlevels)
-            ]
-    for source in sources:
-        for column in source.columns_of_objects():
-            if _holds_dates(source.column(column, rows[:8])):
-                values = source.column(column, rows)
-                if values.dtype.kind == "M":
-                    known = ~np.isnat(values)
-                    yield rows[known], values[known]
-                else:  # dates written from the year down sort as text does
-                    known = np.array([isinstance(value, str) for value in values])
-                    yield rows[known], values[known].astype("U32")
+def _may_be_clock(column: Column, rows: Indices) -> bool:
+    """Judge dates by their type, numbers by the column's name, and text by its look."""
+    values = column.values(rows[:: 1 + len(rows) // 8])
+    if values.dtype.kind == "O":
+        texts = values[_are_text(values)]
+        if any(_MAY_BE_A_DATE.search(text) for text in texts if len(text) < 50):
+            return True
+    return values.dtype.kind == "M" or bool(_NAME_OF_A_CLOCK.search(" ".join(column.words)))
 
 
-def _holds_dates(values: NDArray[Any]) -> bool:
-    return values.dtype.kind == "M" or any(
-        isinstance(value, str) and _ISO_DATE.match(value) for value in values
-    )
+def _are_text(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.array([isinstance(value, str) for value in values], bool)
 
 
-def _is_sorted(dates: NDArray[Any]) -> bool:
+def _runs_like_a_clock(times: NDArray[Any]) -> bool:
+    if len(times) < _FEWEST_TIMES:
+        return False
+    if times.dtype.kind == "M":
+        return _is_sorted(times)
+    ticks = times[np.r_[True, times[1:] != times[:-1]]]
+    if times.dtype.kind == "O":
+        # Parsing is slow, so only some of the steps are judged.
+        return any(map(_is_sorted, _readings(ticks[stretches(len(ticks), 2, 60)])))
+    return _is_sorted(ticks) and len(pd.unique(ticks)) >= _FEWEST_TIMES
+
+
+def _readings(texts: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Yield the times that the texts may stand for: 01/02/2024 is in January or in February."""
+    if _YEAR_FIRST.match(texts[0]):
+        yield texts  # written from the year down, they sort as text does
+    for dayfirst in (False, True):
+        with warnings.catch_warnings(action="ignore"):  # of spellings that pandas has to guess
+            dates = pd.to_datetime(
+                texts, errors="coerce", format="mixed", dayfirst=dayfirst, utc=True
+            )
+        if dates.isna().mean() > 0.5:
+            return
+        yield dates.dropna().tz_convert(None).to_numpy()
+
+
+def _is_sorted(times: NDArray[Any]) -> bool:
     """Allow a few steps back, as where one shop's days end and the next one's begin."""
-    steps = int((dates[1:] > dates[:-1]).sum()), int((dates[1:] < dates[:-1]).sum())
-    return len(dates) >= 10 and max(steps) >= max(2, 9 * min(steps))
+    steps = int((times[1:] > times[:-1]).sum()), int((times[1:] < times[:-1]).sum())
+    return max(steps) >= max(2, 9 * min(steps))
 
 
 def _correlation(values: NDArray[Any]) -> float:

@@ -24,11 +24,13 @@ _NEIGHBOURS = 20
 _PAIRS = 4
 _MOST_CLASSES = 32
 _MOST_COLUMNS = 32
-_ROWS_IN_ALL_CLASSES = 6_000  # a position must fit in 13 bits
+_ROWS_IN_ALL_CLASSES = 6_000  # with a tenth more, a position must fit in _POSITION_BITS
 _FEWEST_ROWS = 12
 _FEWEST_LINES = 3
 _FEWEST_ROUNDED_LINES = 5
 _FEWEST_IN_A_PLANE = 8
+# The fields of a key that sorts points by direction, from its highest bits to its lowest.
+_FIRST_BITS, _SECOND_BITS, _POSITION_BITS = 32, 18, 13
 _HUGE = 1e150  # its square still fits in a float
 _DENOMINATORS = np.arange(2, 65)
 _VIEWS = np.random.default_rng(0).normal(size=(_MOST_COLUMNS, 3))
@@ -158,10 +160,9 @@ def _count_exact_lines(points: Floats, probes: Floats) -> int:
     straight = (off_line < short * np.minimum(1e-5, 1e-3 * length)) & (short > 1e-6)
     if straight.sum() < _FEWEST_LINES:
         return int(straight.sum())
-    spreads = np.linalg.svd(points, compute_uv=False)
     moves = np.abs(direction) > 0.01
     n_moving, n_columns = moves.sum(axis=1), points.shape[1]
-    in_space = n_columns > 2 and spreads[2] > 0.01 * spreads[0]
+    in_space = n_columns > 2 and not _mostly_in_a_plane(points)
     straight &= (in_space & (n_moving >= min(4, n_columns))) | (off_line < 1e-10 * short)
     straight &= n_moving >= min(3, n_columns)
     # On a grid the spacing is a simple fraction, and other rows have the middle one's values too.
@@ -171,6 +172,22 @@ def _count_exact_lines(points: Floats, probes: Floats) -> int:
         recurs = (points == middle[line]).sum(axis=0) > 1
         straight[line] = recurs[moves[line]].mean() < 0.5
     return len(np.unique(np.abs(direction[straight]).round(2), axis=0))
+
+
+def _mostly_in_a_plane(points: Floats) -> bool:
+    """Tell whether three points in four lie in a plane, as where a total is the sum of two parts.
+
+    The others may be far from it, so the plane is fitted again to the points that were nearest.
+    """
+    nearest = points
+    for _ in range(4):
+        centre = nearest.mean(axis=0)
+        _, spreads, axes = np.linalg.svd(nearest - centre, full_matrices=False)
+        if spreads[2] <= 0.01 * spreads[0] and len(nearest) == len(points):
+            return True
+        distances = np.linalg.norm((points - centre) @ axes[2:].T, axis=1)
+        nearest = points[distances <= np.quantile(distances, 0.75)]
+    return bool(spreads[2] <= 1e-3 * spreads[1])
 
 
 def _best_aligned(points: Floats, probes: Floats) -> Indices:
@@ -184,14 +201,31 @@ def _best_aligned(points: Floats, probes: Floats) -> Indices:
         size = np.abs(x) + np.abs(y) + np.abs(z)
         is_probe = size < 1e-9
         scale = np.copysign(1 / (size + is_probe), x)
-        first, second = ((ratio * scale + 1) * 2**bits for ratio, bits in ((y, 30), (z, 16)))
-        first[is_probe] = 2**32 - 1
-        # Sorting one integer is much faster than sorting positions by a key.
-        keys = first.astype(np.int64) << 31 | second.astype(np.int64) << 13 | np.arange(len(points))
-        keys.sort(axis=1)
-        gaps = np.diff(keys >> 31) + (np.abs(np.diff(keys >> 13 & 2**18 - 1)) << 14)
-        pairs.append(np.take_along_axis(keys, gaps.argmin(axis=1)[:, None] + [0, 1], axis=1))
-    return np.concatenate(pairs) & 2**13 - 1
+        first = _in_bits(y * scale, _FIRST_BITS)
+        first[is_probe] = 2**_FIRST_BITS - 1  # beyond every direction
+        first, second, positions = _sort_together(first, _in_bits(z * scale, _SECOND_BITS))
+        gaps = np.diff(first) + np.abs(np.diff(second)) * 2 ** (_FIRST_BITS - _SECOND_BITS)
+        pairs.append(np.take_along_axis(positions, gaps.argmin(axis=1)[:, None] + [0, 1], axis=1))
+    return np.concatenate(pairs)
+
+
+def _in_bits(ratios: Floats, n_bits: int) -> NDArray[np.int64]:
+    """Map [-1, 1] to the lower half of the whole numbers that have so many bits."""
+    return ((ratios + 1) * 2 ** (n_bits - 2)).astype(np.int64)
+
+
+def _sort_together(
+    first: NDArray[np.int64], second: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """Sort each row by both numbers, and give them with the positions that they came from.
+
+    Packing all three into one integer and sorting that is much faster than ``np.lexsort``.
+    """
+    directions = (first << _SECOND_BITS) | second
+    keys = (directions << _POSITION_BITS) | np.arange(first.shape[1])
+    keys.sort(axis=1)
+    directions, positions = keys >> _POSITION_BITS, keys & (2**_POSITION_BITS - 1)
+    return directions >> _SECOND_BITS, directions & (2**_SECOND_BITS - 1), positions
 
 
 def _count_rounded_lines(points: Floats, probes: Floats) -> int:

@@ -12,12 +12,23 @@ import pandas as pd
 
 from .._search import Data, Rows, Split, SplitPlanner, Splits
 from ..exceptions import warn
-from .copies import Repeats, count_repeats, is_oversampled, were_seen
+from .columns import Column, columns_of, levels_of, names_of
+from .copies import (
+    Repeats,
+    Sign,
+    are_few,
+    count_repeats,
+    first_copies,
+    is_oversampled,
+    may_be_popular,
+    were_seen,
+)
 from .dates import neighbours_correlate, orders_in_time
 from .findings import Findings
 from .fit_params import check_fit_params
 from .interpolation import class_codes, has_interpolated_rows
 from .pipelines import Callers
+from .subjects import find_subjects, without_strata
 from .tables import Indices, Mask, Stacked, Table, UnreadableError, spread, with_targets
 
 _ROWS_IN_FINGERPRINT = 10_000
@@ -25,7 +36,11 @@ _USEFUL_BOUND = 0.1
 _USELESS_BOUND = 0.25
 _UNREADABLE = (
     "The rows could not be read out of their container, so it was not checked that they are "
-    "neither copied, nor interpolated, nor in the order of time."
+    "neither copied, nor interpolated, nor from the same subjects, nor in the order of time."
+)
+_VOUCHED_FOR = (
+    "The user vouched that the rows are independent draws (assume_iid=True), so they were not "
+    "checked for copies, interpolation, subjects or time."
 )
 
 
@@ -36,14 +51,16 @@ def split_and_check(
 
     The data that is returned has only those rows of ``X_holdout`` that count.
     """
-    callers, rows = Callers(), _RowCheck(findings, data)
+    callers, rows = Callers(), _RowCheck(findings, data, assume_iid=assume_iid)
+    if assume_iid:
+        findings.assumptions.append(_VOUCHED_FOR)
     # A bagging ensemble that passes its draws as weights leaves the rows as they are.
     resampled = callers.resample and "sample_weight" not in data.rows.fit_params
     splits = rows.split(planner, resampled=resampled)
     callers.check(findings, data.rows, splits.holdout.train, holdout_given=planner.holdout_given)
     _check_splits(findings, splits, data.rows.groups)
     if not findings.objections:
-        rows.check(splits, are_classes=planner.classifier)
+        rows.check(splits, subgroups, are_classes=planner.classifier)
         check_fit_params(findings, data, splits.holdout)
     given, kept = data.given_holdout, splits.given_rows
     if given is not None and kept is not None and len(kept) < len(given):
@@ -57,12 +74,12 @@ class _RowCheck:
     Positions count the rows of ``X``, and then go on with those of ``X_holdout``.
     """
 
-    def __init__(self, findings: Findings, data: Data) -> None:
-        self._findings, self._data = findings, data
+    def __init__(self, findings: Findings, data: Data, *, assume_iid: bool) -> None:
+        self._findings, self._data, self._assume_iid = findings, data, assume_iid
         self._parts: list[tuple[Rows, Table, Table]] = []
         self._repeats: Repeats | None = None
         self._distinct: Indices | None = None
-        self._is_estimated = False
+        self._is_estimated = self._may_be_popular = False
         if data.rows.y is None:
             return
         with self._reading():
@@ -89,26 +106,34 @@ class _RowCheck:
         return replace(as_given, stratified=splits.stratified)
 
     def _number_copies(self, given: Split | None, resampled: bool) -> Indices | None:
-        if self._repeats is None:
+        if self._repeats is None or (self._assume_iid and not resampled):
             return None
         suspects = None if given is None else self._marked(self._held_out(given))
         with self._reading():
-            if self._repeats.are_copies(self._X, self._y, suspects, resampled=resampled):
-                distinct, self._is_estimated = self._repeats.number_rows(self._X, self._y)
-                groups = self._data.rows.groups
-                if groups is None or _cross_groups(distinct, groups):
-                    return distinct
+            sign = self._repeats.sign_of_copying(self._X, self._y, suspects, resampled=resampled)
+            if sign is Sign.NONE:
+                return None
+            distinct, self._is_estimated = self._repeats.number_rows(self._X, self._y)
+            if sign is Sign.TOO_PARTICULAR and are_few(distinct, suspects):
+                return None
+            self._may_be_popular = sign is Sign.TOO_PARTICULAR and may_be_popular(distinct)
+            groups = self._data.rows.groups
+            if groups is None or _cross_groups(distinct, groups):
+                return distinct
         return None
 
-    def check(self, splits: Splits, *, are_classes: bool) -> None:
+    def check(self, splits: Splits, subgroups: Any, *, are_classes: bool) -> None:
         """Judge the rows as they were split."""
         with self._reading():
-            if self._parts:
-                self._check_repeats(splits, are_classes)
+            if not self._parts:
+                return
+            self._check_repeats(splits, are_classes)
+            if not self._assume_iid:
+                self._check_subjects(subgroups, are_classes)
                 self._check_dates(are_classes)
                 if are_classes:
                     self._check_interpolation(splits)
-                self._findings.fingerprint = self._fingerprint(splits)
+            self._findings.fingerprint = self._fingerprint(splits)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -142,6 +167,13 @@ class _RowCheck:
                 f"{share} of the held-out rows are also training rows, far more than those repeat "
                 "each other. Hold out rows that are not trained on."
             )
+        elif self._distinct is not None and self._may_be_popular:
+            self._findings.objections.append(
+                f"Some rows occur many times, one of them {np.bincount(self._distinct).max():,} "
+                "times. Copies must count once and popular records as often as they occur, and "
+                "the rows do not show which these are. If they are copies, drop them. If the rows "
+                "are independent draws, pass assume_iid=True."
+            )
         elif self._distinct is not None:
             copies = np.bincount(self._distinct)
             if (
@@ -162,15 +194,45 @@ class _RowCheck:
                     "earlier row. A row and its copies were kept on one side of the split, and "
                     "count once in the held-out result."
                 )
-        elif n_repeats:
+        elif n_repeats and not self._assume_iid:
             self._findings.remarks.append(
                 f"{share} of the held-out rows repeat a training row. That looks natural, but if "
                 "rows were oversampled or duplicated before the split, the bound is false."
             )
 
+    def _check_subjects(self, subgroups: Any, are_classes: bool) -> None:
+        if self._data.rows.groups is not None:
+            return
+        given = [rows for rows, _, _ in self._parts]
+        levels = levels_of(*(rows.X for rows in given)) or levels_of(*(rows.y for rows in given))
+        columns = [*levels, *columns_of(self._X, given[0].X)]
+        if subgroups is not None:
+            columns = self._without_subgroups(columns, subgroups)
+        # Copies share their subject and their target, but have been dealt with.
+        among = None if self._distinct is None else first_copies(self._distinct)
+        subjects = find_subjects(columns, self._y, are_classes=are_classes, among=among)
+        if subjects is not None:
+            self._findings.objections.append(
+                f"The values of {subjects} look like subjects, such as patients or firms, and "
+                "rows that share one have similar targets, so they are not independent draws. For "
+                "a claim about new subjects, pass all rows as X, and those values as `groups`. If "
+                "the rows are independent draws, pass assume_iid=True."
+            )
+
+    def _without_subgroups(self, columns: list[Column], subgroups: Any) -> list[Column]:
+        """Subgroups describe the rows of ``X_holdout`` if there is one, or else those of ``X``."""
+        strata, described = Table(subgroups), len(self._parts[-1][0])
+        if len(strata) != described:  # refused later, with its own message
+            return columns
+        return without_strata(columns, strata, first_row=len(self._X) - described)
+
     def _check_dates(self, are_classes: bool) -> None:
         dated = [
-            (y, order) for rows, X, y in self._parts for order in orders_in_time(X, rows.X, rows.y)
+            (y, order)
+            for rows, X, y in self._parts
+            for order in orders_in_time(
+                [*columns_of(X, self._data.rows.X), *levels_of(rows.X), *levels_of(rows.y)]
+            )
         ]
         if not dated:
             return
@@ -180,7 +242,8 @@ class _RowCheck:
             self._findings.objections.append(
                 "With the rows sorted by date, the targets of neighbouring rows correlate, so "
                 "they are not independent draws. Pass all rows as X, with `groups` that name "
-                "periods, such as weeks, that are long enough to be independent."
+                "periods, such as weeks, that are long enough to be independent. If the rows are "
+                "independent draws that were sorted afterwards, pass assume_iid=True."
             )
         self._findings.scope.append("for the period which the rows cover")
 
@@ -193,7 +256,8 @@ class _RowCheck:
                 "Rows lie on the line between two others of their class, as SMOTE and its "
                 "relatives make them, so held-out rows are mixtures of training rows. Fit on the "
                 "original rows, and put the sampler inside the selector, as "
-                "DDWUBSelector(imblearn.pipeline.make_pipeline(SMOTE(), model), grid)."
+                "DDWUBSelector(imblearn.pipeline.make_pipeline(SMOTE(), model), grid). If no row "
+                "was made from others, pass assume_iid=True."
             )
 
     def _fingerprint(self, splits: Splits) -> str:
@@ -210,7 +274,7 @@ def _in_order_of(X: Any, other: Any) -> Any:
     """Line up two frames' columns, which a model that takes them by name does not need."""
     if other is X or not all(hasattr(frame, "columns") for frame in (X, other)):
         return other
-    names, own = (list(getattr(frame, "column_names", frame.columns)) for frame in (X, other))
+    names, own = names_of(X), names_of(other)
     if names == own or set(names) != set(own) or not len(names) == len(own) == len(set(own)):
         return other
     return other[names] if isinstance(other, pd.DataFrame) else other.select(names)

@@ -43,8 +43,8 @@ class Table:
         self._matrix: Any = None
         self._columns: list[Any] = []
         self._converted: dict[int, NDArray[Any]] = {}
-        self._is_sparse = bool(sparse.issparse(data))
-        if self._is_sparse:
+        self.is_sparse = bool(sparse.issparse(data))
+        if self.is_sparse:
             self._matrix = data.reshape(data.shape[0], -1).tocsr()
         elif isinstance(data, pd.DataFrame):
             if _is_small_and_plain(data):
@@ -85,7 +85,7 @@ class Table:
 
     def fullest_columns(self, rows: Indices, most: int) -> Indices:
         """Choose at most so many columns: in a sparse matrix those with the fewest zeros."""
-        if self.shape[1] <= most or not self._is_sparse:
+        if self.shape[1] <= most or not self.is_sparse:
             return spread(self.shape[1], most)
         present, counts = np.unique(self._matrix[rows].indices, return_counts=True)
         return np.sort(present[np.argsort(-counts, kind="stable")[:most]])
@@ -93,7 +93,7 @@ class Table:
     def column(self, column: int, rows: Indices | None = None) -> NDArray[Any]:
         """Give a column as numbers, as dates, or else as objects."""
         chosen = slice(None) if rows is None else rows
-        if self._is_sparse:
+        if self.is_sparse:
             return self._matrix[:, [column]].toarray()[chosen, 0]
         values = self._columns[column] if self._columns else self._matrix[:, column]
         if len(self) > _FEW_ROWS and rows is not None and column not in self._converted:
@@ -120,7 +120,7 @@ class Table:
 
     def row_hashes(self, rows: Indices | None = None) -> Hashes:
         """Sum the hashes of a row's cells, each weighted by its column; a zero adds nothing."""
-        if self._is_sparse:
+        if self.is_sparse:
             matrix = self._matrix if rows is None else self._matrix[rows]
             terms = self._hash(matrix.data) * column_weights(matrix.indices)
             running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
@@ -140,7 +140,7 @@ class Table:
     def columns_that_vary(self, rows: Indices) -> Mask:
         """Mark the columns with several values in these rows, or if sparse with any but zero."""
         varies = np.zeros(self.shape[1], bool)
-        if self._is_sparse:
+        if self.is_sparse:
             matrix = self._matrix[rows]
             varies[matrix.indices[matrix.data != 0]] = True
             return varies
@@ -160,7 +160,7 @@ class Table:
         return matrix.take(rows, axis=0) if matrix.flags.c_contiguous else matrix[rows]
 
     def _block(self, rows: Indices, columns: Indices) -> NDArray[Any]:
-        if self._is_sparse:
+        if self.is_sparse:
             return self._matrix[rows][:, columns].toarray()
         if len(columns) == self.shape[1]:
             return self._whole_rows(rows)
@@ -178,6 +178,7 @@ class Stacked(Table):
         self.single_precision = top.single_precision = bottom.single_precision = single
         self._top, self._bottom = top, bottom
         self.shape = len(top) + len(bottom), top.shape[1]
+        self.is_sparse = top.is_sparse or bottom.is_sparse
 
     def has_single_precision(self) -> bool:
         """Tell whether some numbers are stored with 32 bits."""
@@ -225,6 +226,14 @@ class Stacked(Table):
 def spread(n_rows: int, most: int) -> Indices:
     """Give at most so many positions, evenly spaced."""
     return np.arange(n_rows) if n_rows <= most else np.arange(most) * n_rows // most
+
+
+def stretches(n_rows: int, n_stretches: int = 20, length: int = 1_000) -> Indices:
+    """Give all positions, or of many rows some stretches of neighbours."""
+    if n_rows <= n_stretches * length:
+        return np.arange(n_rows)
+    starts = np.linspace(0, n_rows - length, n_stretches).astype(np.intp)
+    return (starts[:, None] + np.arange(length)).ravel()
 
 
 def _join(top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[Any]:

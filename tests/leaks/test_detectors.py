@@ -16,7 +16,8 @@ from sklearn.datasets import load_digits, make_classification
 from sklearn.preprocessing import scale
 
 from benchmarks.dependent_cases import blobs, popular_records
-from sklearn_ddwub._leaks.copies import Repeats
+from sklearn_ddwub._leaks.columns import columns_of, levels_of
+from sklearn_ddwub._leaks.copies import Repeats, Sign
 from sklearn_ddwub._leaks.dates import neighbours_correlate, orders_in_time
 from sklearn_ddwub._leaks.interpolation import class_codes, has_interpolated_rows
 from sklearn_ddwub._leaks.tables import Stacked, Table
@@ -34,7 +35,13 @@ def hashes(data):
 def copies(X, y):
     X, y = Table(X), Table(y)
     repeats = Repeats.find(X, y)
-    return repeats.number_rows(X, y)[0] if repeats and repeats.are_copies(X, y) else None
+    if repeats is None or repeats.sign_of_copying(X, y) is Sign.NONE:
+        return None
+    return repeats.number_rows(X, y)[0]
+
+
+def has_clock(X):
+    return bool(orders_in_time([*columns_of(Table(X), X), *levels_of(X)]))
 
 
 def interpolated(X, y):
@@ -188,6 +195,27 @@ def test_lines_that_independent_rows_have_by_nature_are_not_interpolation(rng, n
             assert not interpolated(table, a + rng.normal(size=n_rows) > 0.5)
 
 
+@pytest.mark.parametrize("digits", [7, 17])
+def test_a_total_beside_its_parts_is_not_interpolation(digits):
+    def income(rng, level):
+        pay = rng.lognormal(level, 0.8, 6000)
+        return np.where(rng.random(6000) < 0.5, pay.round(), pay.round(2)) + 0.005
+
+    for rng in map(np.random.default_rng, range(10)):
+        employed = rng.random(6000) < 0.6
+        wages, rent = employed * income(rng, 1.7), income(rng, 2.2)
+        gifts = rng.exponential(10, 6000) * (rng.random(6000) < 0.03)
+        converted = 2.0991735 * np.c_[wages, rent, wages + rent + gifts]
+        assert not interpolated(np.char.mod(f"%.{digits}g", converted).astype(float), employed)
+
+
+def test_interpolated_rows_are_found_beside_a_total(rng):
+    X, y = blobs(rng, 500, 0.2)
+    for parts in (X[:, :2], X):
+        table = np.c_[parts, parts.sum(axis=1)]
+        assert interpolated(*over_sampling.SMOTE(random_state=0).fit_resample(table, y))
+
+
 def test_sorted_dates_are_found_wherever_they_are(rng):
     days, plain = pd.date_range("2024", periods=200), pd.DataFrame({"x": np.arange(200.0)})
     shops = pd.MultiIndex.from_product([["a", "b"], days[:100]])
@@ -201,9 +229,51 @@ def test_sorted_dates_are_found_wherever_they_are(rng):
         plain.assign(day=days.date).to_numpy(),
         pl.DataFrame({"day": days.date.tolist()}),
     ]:
-        assert orders_in_time(Table(X), X)
+        assert has_clock(X)
     for X in [plain, plain.assign(day=rng.permutation(days)), plain.assign(day=days[0])]:
-        assert not orders_in_time(Table(X), X)
+        assert not has_clock(X)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%m/%d/%Y",
+        "%d/%m/%Y",
+        "%d.%m.%y",
+        "%d-%b-%Y",
+        "%B %d, %Y",
+        "%a, %d %b %Y %H:%M:%S +0100",
+        "%b %Y",
+        "%b-%y",
+        "%Y-%m",
+        "%YM%m",
+        "%G-W%V",
+    ],
+)
+@pytest.mark.parametrize("step", ["D", "MS"])
+def test_dates_are_read_in_any_usual_spelling(rng, spelling, step):
+    texts = pd.date_range("1990", periods=400, freq=step).strftime(spelling).to_numpy()
+    assert has_clock(pd.DataFrame({"a": texts}))
+    assert has_clock(pd.Series(0, index=texts[::-1]))
+    assert not has_clock(pd.DataFrame({"a": rng.permutation(texts)}))
+
+
+def test_numbers_are_a_clock_if_they_are_named_so_and_sorted(rng):
+    years = np.arange(1950, 2000).repeat(4)
+    for name in ["year", "fiscalYear", "TIME", "order_date", "t"]:
+        assert has_clock(pd.DataFrame({name: years}))
+        assert has_clock(pl.DataFrame({name: years + 0.5}))
+        assert has_clock(pd.Series(0, index=pd.Index(years, name=name)))
+    assert has_clock(pd.DataFrame({"a": pd.period_range("1990", periods=40, freq="Q").astype(str)}))
+    for column in [
+        {"price": years},
+        {"yearly": years},
+        {"year": rng.permutation(years)},
+        {"year": years // 10},
+        {"code": years.astype(str)},
+        {"time": ["early", "late", "never"] * 9},
+    ]:
+        assert not has_clock(pd.DataFrame(column))
 
 
 def test_neighbours_correlate_only_if_they_do(rng):

@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from sklearn import config_context, datasets
 from sklearn import model_selection as ms
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_extraction import FeatureHasher
@@ -83,9 +84,9 @@ def test_the_bound_is_withheld(case, cause):
 def test_bundled_sets_are_split_as_any_other(name):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     search = DDWUBSelector(DummyClassifier()).fit(X, y)
-    noise = DDWUBSelector(DummyClassifier()).fit(np.arange(len(y))[:, None], y)
+    unchecked = DDWUBSelector(DummyClassifier(), assume_iid=True).fit(X, y)
     assert scope(search) == []
-    np.testing.assert_array_equal(search.holdout_indices_, noise.holdout_indices_)
+    np.testing.assert_array_equal(search.holdout_indices_, unchecked.holdout_indices_)
 
 
 @pytest.mark.parametrize("cv", [None, 3, ms.ShuffleSplit(1, random_state=0)])
@@ -239,7 +240,7 @@ def test_unlabelled_rows_always_train(rows, model, cv):
     assert len(search.holdout_indices_) == 40
     assert search.holdout_indices_.max() < 160
     assert len(search.train_indices_) == 360
-    assert 0.2 < search.score_lower_bound_ < search.best_score_
+    assert 0.2 < search.score_lower_bound_ < 1 - search.empirical_risk_
     search.fit(X[50:], y[50:], X_holdout=X[:50], y_holdout=np.r_[y[:45], [-1] * 5])
     assert search.certificate_.n_samples == 45
 
@@ -338,8 +339,9 @@ def test_the_fingerprint_does_not_depend_on_how_values_are_stored():
         "count": [None, *range(39)],
     }
     frame, y = pd.DataFrame(columns), ["yes", "no"] * 20
+    search = DDWUBSelector(DummyClassifier(), cv=[(range(30), range(30, 40))])
     prints = {
-        DDWUBSelector(DummyClassifier()).fit(X, y).certificate_.fingerprint
+        search.fit(X, y).certificate_.fingerprint
         for X in (
             frame,
             frame.convert_dtypes(),
@@ -348,7 +350,7 @@ def test_the_fingerprint_does_not_depend_on_how_values_are_stored():
         )
     }
     # The same value under every release of pandas.
-    assert prints == {"562de36ec0f0330397efee1e81c6630339add7999cb8d6827a2d13f2b1d08d9d"}
+    assert prints == {"c23a2a95ef46cb4999fc40e867ed27835f42d75ce12bd82e584dbbd667415cf3"}
 
 
 def with_blank_rows(rng, n_rows):
@@ -366,7 +368,7 @@ def test_natural_repeats_keep_their_weight_beside_copies(copying):
         "a fifth": np.r_[:2000, :400],
         "all": np.r_[:2000, :2000],
         "bootstrap": rng.integers(2000, size=2000),
-        "oversampling": np.r_[:2000, rng.choice(np.flatnonzero(y), 3000)],
+        "oversampling": np.r_[:2000, rng.choice(np.flatnonzero(y), 1000)],
     }[copying]
     search = DDWUBSelector(DummyClassifier()).fit(X[origin], y[origin])
     held_out = origin[search.holdout_indices_]
@@ -453,6 +455,107 @@ def test_odd_columns_do_not_end_the_search(rows):
         pl.DataFrame({"x": rows[0][:, 0], "key": pl.Series(range(400), dtype=pl.Int128)}),
     ]:
         assert DDWUBSelector(DummyClassifier()).fit(X, rows[1]).certificate_.n_samples == 100
+
+
+def test_a_few_repeats_change_no_claim_but_more_do():
+    X, y = blobs(np.random.default_rng(0), 5000)
+    search = DDWUBSelector(DummyClassifier())
+    for n_repeats, expected in [(1, []), (7, []), (8, [DISTINCT])]:
+        origin = np.r_[:5000, :n_repeats]
+        assert scope(search.fit(X[origin], y[origin])) == expected
+
+
+def test_popular_records_are_not_counted_once():
+    rng = np.random.default_rng(0)
+    (X, y), origin = blobs(rng, 2000), np.arange(2000)
+    popular = rng.random(2000) < 0.3
+    origin[popular] = rng.integers(40, size=popular.sum())
+    search = DDWUBSelector(DummyClassifier())
+    assert_withheld(lambda: search.fit(X[origin], y[origin]), "popular records")
+    search.set_params(assume_iid=True).fit(X[origin], y[origin])
+    assert (scope(search), search.certificate_.n_samples) == ([], 500)
+
+
+def test_a_row_that_a_small_bootstrap_draws_six_times_is_not_popular(rows):
+    origin = np.r_[:400, :100, [0] * 4]
+    search = DDWUBSelector(DummyClassifier()).fit(rows[0][origin], rows[1][origin])
+    assert scope(search) == [DISTINCT]
+
+
+@pytest.mark.parametrize("clock", ["fractional year", "%m/%d/%Y", "%b %Y"])
+def test_drift_is_found_by_any_clock(clock):
+    rng, months = np.random.default_rng(0), pd.date_range("1950", periods=600, freq="MS")
+    X = pd.DataFrame({"date": months.strftime(clock) if "%" in clock else np.arange(600) / 12})
+    y, search = rng.integers(2, size=30).repeat(20), DDWUBSelector(DummyClassifier())
+    assert_withheld(lambda: search.fit(X, y), "sorted by date")
+    assert scope(search.fit(X, rng.permutation(y))) == [PERIOD]
+
+
+@pytest.fixture
+def visits():
+    rng, patient = np.random.default_rng(0), np.arange(60).repeat(6)
+    X = pd.DataFrame({"x": rng.normal(size=360), "patient": patient})
+    return X, rng.integers(2, size=60)[patient]
+
+
+def test_a_column_of_subjects_is_named_whoever_chose_the_held_out_rows(visits):
+    (X, y), search = visits, DDWUBSelector(DummyClassifier())
+    X_train, X_holdout, y_train, y_holdout = ms.train_test_split(X, y, random_state=0)
+    for fit in [
+        lambda: search.fit(X, y),
+        lambda: search.fit(pl.DataFrame(X.to_dict("list")), y),
+        lambda: search.fit(X.set_index("patient"), y),
+        lambda: search.fit(X[["x"]].to_numpy(), pd.Series(y, X["patient"])),
+        lambda: search.fit(X_train, y_train, X_holdout=X_holdout, y_holdout=y_holdout),
+        lambda: DDWUBSelector(FrozenEstimator(DummyClassifier().fit(X, y))).fit(X, y),
+    ]:
+        assert_withheld(fit, "'patient' look like subjects")
+    assert search.fit(X, y, groups=X["patient"]).certificate_.n_samples == 15
+
+
+@pytest.mark.filterwarnings("ignore:.*subgroup")
+def test_a_column_that_is_passed_as_subgroups_is_a_stratum():
+    rng, site = np.random.default_rng(0), np.arange(1200) % 12
+    X = pd.DataFrame({"x": rng.normal(size=1200), "site": site})
+    y, search = rng.random(1200) < site / 12, DDWUBSelector(DummyClassifier())
+    assert_withheld(lambda: search.fit(X, y), "'site'")
+    assert_withheld(lambda: search.fit(X, y, subgroups=X["x"] > 0), "'site'")
+    for subgroups in (X["site"], X[["site"]], {"place": site.astype(str)}, site.tolist()):
+        assert search.fit(X, y, subgroups=subgroups).certificate_.n_samples == 300
+    given = {"X_holdout": X[905:], "y_holdout": y[905:], "subgroups": site[905:]}
+    assert search.fit(X[:905], y[:905], **given).certificate_.n_samples == 295
+
+
+def test_copies_of_a_row_are_not_a_subject(rows):
+    X = pd.DataFrame(rows[0]).add_prefix("x").assign(customer_id=7 * np.arange(400))
+    origin = np.arange(400).repeat(2)
+    search = DDWUBSelector(DummyClassifier()).fit(X.iloc[origin], rows[1][origin])
+    assert scope(search) == [DISTINCT]
+
+
+def test_assume_iid_skips_the_checks_that_guess_and_is_an_assumption(rows, visits):
+    (X, y), search = rows, DDWUBSelector(DummyClassifier(), assume_iid=True)
+    for table, target in [
+        (np.r_[X, X], np.r_[y, y]),
+        SMOTE(random_state=0).fit_resample(*blobs(np.random.default_rng(0), 500, 0.2)),
+        visits,
+        (pd.DataFrame(X, pd.date_range("2024", periods=400)), np.sort(y)),
+    ]:
+        certificate = search.fit(table, target).certificate_
+        assert (scope(search), certificate.n_samples) == ([], np.ceil(len(target) / 4))
+        assert any("assume_iid=True" in assumption for assumption in certificate.assumptions)
+        assert certificate.fingerprint
+    assert "assume_iid" not in str(DDWUBSelector(DummyClassifier()).fit(X, y).certificate_)
+
+
+def test_assume_iid_leaves_the_checks_that_know(rows):
+    (X, y), search = rows, DDWUBSelector(Column(), assume_iid=True)
+    assert_withheld(lambda: search.fit(X, y, eval_set=[(X, y)]), "eval_set")
+    assert_withheld(lambda: search.fit(X, y, X_holdout=X[:99], y_holdout=y[:99]), "also training")
+    assert_withheld(lambda: make_pipeline(PCA(), search).fit(X, y)[-1], "PCA")
+    inner = DDWUBSelector(KNeighborsClassifier(), assume_iid=True)
+    (search,) = BaggingClassifier(inner, 1, random_state=0).fit(X, y).estimators_
+    assert scope(search) == [DISTINCT]
 
 
 def test_copies_of_one_class_make_the_claim_approximate():
