@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import make_pipeline
 
@@ -23,7 +24,8 @@ def make_certified_pipeline(*steps: Any, selector: DDWUBSelector | None = None) 
     *steps : transformers or imbalanced-learn samplers
         The steps, in order, and last the selector unless it is given by keyword.
     selector : DDWUBSelector, optional
-        The selector, which is not changed.
+        The selector, which is not changed. Its `baseline` gets the steps too, unless it is a
+        ``FrozenEstimator``, which takes the rows as they are.
 
     Returns
     -------
@@ -58,15 +60,23 @@ def make_certified_pipeline(*steps: Any, selector: DDWUBSelector | None = None) 
         if last.param_distributions is not None:  # the pairs' grids are still to be drawn from
             certified.n_iter = last.n_iter or DEFAULT_N_ITER
     setattr(certified, grid_name, grid)
+    name, baseline = certified._settings().named_baseline
+    if hasattr(baseline, "fit") and not isinstance(baseline, FrozenEstimator | type):
+        baseline = _pipeline_of(earlier, baseline)
+        certified.baseline = baseline if name is None else (name, baseline)
     return certified
 
 
 def _behind(steps: list[Any], family: Family) -> tuple[Any, Any]:
+    pipeline = _pipeline_of(steps, family.estimator)
+    return pipeline, _prefixed(family.grid, pipeline.steps[-1][0])
+
+
+def _pipeline_of(steps: list[Any], model: Any) -> Any:
     make = make_pipeline
     if any(hasattr(step, "fit_resample") for step in steps):
         from imblearn.pipeline import make_pipeline as make  # only samplers need this package
-    pipeline = make(*clone(steps, safe=False), family.estimator)
-    return pipeline, _prefixed(family.grid, pipeline.steps[-1][0])
+    return make(*clone(steps, safe=False), model)
 
 
 def _prefixed(grid: Any, step: str) -> Any:

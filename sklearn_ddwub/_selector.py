@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ._leaks import digest_rows
 from ._mlflow import autologged
 from ._search import (
     SINGLE,
@@ -103,7 +104,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     estimator : estimator, list or mapping
         One estimator; or a list, or a mapping from names, of estimators or of
         ``(estimator, grid)`` pairs. Wrap trained models in ``FrozenEstimator``: if all are frozen,
-        every row is held out.
+        every row is held out. A frozen selector gets no certificate on rows that it has seen.
     param_grid : dict, list of dict or ParameterSampler, optional
         The settings to try. A search has at most 1,000,000 candidates. If it holds distributions,
         it is read as `param_distributions`.
@@ -298,6 +299,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         subgroups : array-like or table of length n_samples, optional
             A column, or several, with at most 250 values each. Every certified metric is claimed
             again for each value of each column. With `X_holdout`, it describes those rows.
+            Rows are matched by position, so X's pandas index in another order is refused.
         **params : dict
             Passed on as by ``GridSearchCV``. With ``groups``, whole groups are held out and the
             bound is on a new group's mean loss.
@@ -311,6 +313,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         arguments = FitArguments(X, y, X_holdout, y_holdout, subgroups, params, router, callbacks)
         plan = plan_search(self._settings(), arguments)
         objections = _warn_if_any(plan.findings.objections) if self.holdout else [_NO_HOLDOUT]
+        digest = digest_rows(plan.data, plan.splits.holdout, chooses=len(plan.candidates) > 1)
         outcome = run_search(plan)
         objections = objections or _warn_if_any(objections_to(plan, outcome))
         certificate = None if objections else certify_winner(plan, outcome)
@@ -319,6 +322,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
             delattr(self, stale)
         vars(self).update(fitted_attributes(plan, outcome))
         self._certificate, self._objections = certificate, objections
+        self._rows_digest = digest
         warn_of_failures([*outcome.folds, outcome.holdout], self.error_score)
         callbacks.end(plan.data.rows, plan.splits.holdout.train, certified=certificate is not None)
         return self

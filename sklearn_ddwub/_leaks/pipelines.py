@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -25,9 +26,9 @@ from sklearn.utils import get_tags
 
 from .._search import Rows, fit_after_steps
 from .findings import Findings
-from .tables import Indices, Table, UnreadableError
-
-_FROZEN = "The frozen models were trained and tuned without the held-out rows; that is not checked."
+from .frozen import FROZEN_REMARK
+from .scalers import follows_extremes, held_out_rows_set_scale
+from .tables import Indices, Mask, Table, UnreadableError
 
 _PUT_INSIDE = (
     "Put the pipeline inside the selector, as DDWUBSelector(pipeline, grid), or let "
@@ -58,6 +59,8 @@ class _Leak(Enum):
     # Exact unless a category occurs in the held-out rows alone.
     CATEGORIES = auto()
     SLIGHT = auto()
+    # Slight unless the held-out rows set the scale.
+    SCALE = auto()
     UNKNOWN = auto()
 
 
@@ -76,7 +79,8 @@ class Callers:
         self.resample = False
         self._pipelines: list[_Upstream] = []
         self._wrappers: dict[str, str] = {}
-        seen = set()
+        self._stack: str | None = None
+        seen: set[int] = set()
         frame = inspect.currentframe()
         while frame := frame and frame.f_back:
             if frame.f_code is fit_after_steps.__code__:  # an outer selector took a pipeline apart
@@ -89,6 +93,8 @@ class Callers:
                     seen.add(id(caller))
                     # Without a loop index this is the last step; if not, we only judge too many.
                     self._add(caller, frame.f_locals.get("step_idx", -1))
+                    if _fits_final_estimator(caller, seen):
+                        self._stack = type(caller).__name__
 
     def _add(self, caller: Any, position: int) -> None:
         if isinstance(caller, Pipeline):
@@ -103,12 +109,18 @@ class Callers:
         steps = [step for pipeline in reversed(self._pipelines) for step in pipeline.steps]
         leaks = dict.fromkeys(leak for step in steps for leak in _leaks_of(step))
         if any(leak is _Leak.FROZEN for leak, _ in leaks):
-            findings.remarks.append(_FROZEN)
+            findings.remarks.append(FROZEN_REMARK)
         findings.objections += [
             f"{name} is wrapped around the selector and {fault}, so a bound would be false. Put "
             f"it inside, as DDWUBSelector({name}(model), grid)."
             for name, fault in self._wrappers.items()
         ]
+        if self._stack:
+            findings.objections.append(
+                f"The selector is in the final estimator of a {self._stack}, whose features come "
+                "from models that were trained on the held-out rows, so a bound would be false. "
+                f"Put the stack inside, as DDWUBSelector({self._stack}(...), grid)."
+            )
         if holdout_given:
             for pipeline in self._pipelines:
                 _check_holdout_is_transformed(pipeline)
@@ -130,6 +142,24 @@ class Callers:
                 "An earlier OneHotEncoder has learnt a category that only held-out rows have, "
                 f"though a new row's would be unknown to it. {_PUT_INSIDE}"
             )
+        elif names := [
+            name
+            for leak, name in leaks
+            if leak is _Leak.SCALE and _has_held_out_scale(name, steps, rows, train)
+        ]:
+            findings.objections.append(
+                f"An earlier {names[0]} took the scale of some columns from large values in the "
+                "held-out rows. Such values in new rows would lie much further out, which can "
+                f"make a bound false. {_PUT_INSIDE}"
+            )
+
+
+def _fits_final_estimator(caller: Any, being_fitted: set[int]) -> bool:
+    """Tell a stack's final estimator from its base estimators, which get the rows as they are."""
+    return (
+        isinstance(caller, StackingClassifier | StackingRegressor)
+        and id(getattr(caller, "final_estimator_", object())) in being_fitted
+    )
 
 
 def _has_held_out_category(steps: list[Any], rows: Rows, train: Indices) -> bool:
@@ -138,20 +168,28 @@ def _has_held_out_category(steps: list[Any], rows: Rows, train: Indices) -> bool
         X = Table(rows.X)
     except UnreadableError:
         return True
-    constant = ~X.columns_that_vary(train)
-    *earlier, last = steps
-    if type(last) is ColumnTransformer and not any(map(_encodes, earlier)):
-        constant_and_encoded = np.zeros_like(constant)
-        for name, part, _ in last.transformers_:
-            if _encodes(part):
-                columns = last.output_indices_[name]
-                constant_and_encoded[columns] = constant[columns]
-        constant = constant_and_encoded
+    encoded = _columns_from((_Leak.CATEGORIES, "OneHotEncoder"), steps, X)
+    constant = encoded & ~X.columns_that_vary(train)
     return bool(constant.any() and (constant & X.columns_that_vary(np.arange(len(X)))).any())
 
 
-def _encodes(step: Any) -> bool:
-    return any(leak is _Leak.CATEGORIES for leak, _ in _leaks_of(step))
+def _has_held_out_scale(scaler: str, steps: list[Any], rows: Rows, train: Indices) -> bool:
+    try:
+        scaled = np.flatnonzero(_columns_from((_Leak.SCALE, scaler), steps, Table(rows.X)))
+        return bool(len(scaled)) and held_out_rows_set_scale(scaler, rows.X, scaled, train)
+    except UnreadableError:
+        return True
+
+
+def _columns_from(source: tuple[_Leak, str], steps: list[Any], X: Table) -> Mask:
+    """Mark the columns that may have come through a kind of step."""
+    *earlier, last = steps
+    if type(last) is not ColumnTransformer or any(source in _leaks_of(step) for step in earlier):
+        return np.ones(X.shape[1], bool)
+    columns = np.zeros(X.shape[1], bool)
+    for name, part, _ in last.transformers_:
+        columns[last.output_indices_[name]] = source in _leaks_of(part)
+    return columns
 
 
 def _check_holdout_is_transformed(pipeline: _Upstream) -> None:
@@ -187,6 +225,8 @@ def _leaks_of(step: Any) -> Iterator[tuple[_Leak, str]]:
             yield _Leak.SLIGHT, kind.__name__  # a dropped category has no column to look at
     else:
         yield (_Leak.SLIGHT if kind in _FEW_STATISTICS else _Leak.UNKNOWN), kind.__name__
+        if follows_extremes(step):
+            yield _Leak.SCALE, kind.__name__
 
 
 def _drops_only_from_pairs(encoder: Any) -> bool:
@@ -228,10 +268,3 @@ def _learns_nothing(step: Any) -> bool:
 
 def _defined_in(kind: type, method: str) -> type:
     return next((base for base in kind.__mro__ if method in vars(base)), object)
-
-
-def check_frozen_parts(findings: Findings, estimators: list[Any], held_out: Rows) -> None:
-    """Remark on candidates that are, or contain, a model that was trained beforehand."""
-    parts = (part for each in estimators for part in (each, *each.get_params().values()))
-    if _FROZEN not in findings.remarks and any(isinstance(p, FrozenEstimator) for p in parts):
-        findings.remarks.append(_FROZEN)

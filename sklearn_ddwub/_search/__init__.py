@@ -10,7 +10,17 @@ from .candidates import (
     list_families,
     one_of_each_structure,
 )
-from .data import Data, Indices, Rows, Split, TrainTest, count_rows, take_columns, take_rows
+from .data import (
+    Data,
+    Indices,
+    Rows,
+    Split,
+    TrainTest,
+    copy_rows,
+    count_rows,
+    take_columns,
+    take_rows,
+)
 from .evaluation import Evaluator, Measure
 from .models import Fitted, describe, fit_on
 from .names import brief_name

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
@@ -20,6 +21,7 @@ from .._search import (
     count_rows,
     list_families,
 )
+from ..certificate import check_row_order
 from ..exceptions import warn
 from .settings import Settings
 
@@ -78,20 +80,25 @@ class FitArguments:
         if self.router is not None:
             return dict(process_routing(self.router, "fit", **self.params)["baseline"]["fit"])
         steps = tuple(f"{step}__" for step in getattr(baseline, "named_steps", ()))
-        return {
+        own = {
             name: value
             for name, value in self.params.items()
             if name.startswith(steps) or has_fit_parameter(baseline, name)
         }
+        others = {name: value for name, value in self.params.items() if name not in own}
+        return _for_last_step(baseline, others) | own
 
     def data(self, routed: Routed) -> Data:
         """Gather the rows with the parameters that have a value for each."""
         rows = _checked_rows(self.X, self.y, routed)
+        _check_order("groups", routed.groups, X=self.X, y=self.y)
         if self.X_holdout is None and self.y_holdout is None:
+            _check_order("subgroups", self.subgroups, X=self.X, y=self.y)
             return Data(rows, None)
         if self.X_holdout is None or (self.y_holdout is None) != (self.y is None):
             raise ValueError("Give `X_holdout` and `y_holdout` together, just as `X` and `y`.")
         given = Rows.checked(self.X_holdout, self.y_holdout, ("X_holdout", "y_holdout"))
+        _check_order("subgroups", self.subgroups, X_holdout=given.X, y_holdout=given.y)
         # A parameter with a value for each row of X says nothing of these rows.
         score_params = {
             metric: {key: value for key, value in params.items() if count_rows(value) != len(rows)}
@@ -140,6 +147,25 @@ def _gets_weights(metric: str, scorer: Any) -> bool:
         message = f"The scoring {name} does not support sample_weight, so it is not weighted."
         warn(message)
     return takes
+
+
+def _for_last_step(baseline: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Readdress what the candidates' model gets, as the baseline's has another step name."""
+    if not isinstance(baseline, Pipeline):
+        return {}
+    step, model = baseline.steps[-1]
+    given = {name.partition("__")[2]: value for name, value in params.items() if "__" in name}
+    return {
+        f"{step}__{name}": value for name, value in given.items() if has_fit_parameter(model, name)
+    }
+
+
+def _check_order(name: str, columns: Any, **sides: Any) -> None:
+    """Compare with the index of the features, or if they have none with that of the targets."""
+    for side, rows in sides.items():
+        if isinstance(rows, pd.Series | pd.DataFrame):
+            check_row_order(name, columns, rows, side)
+            return
 
 
 def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:

@@ -5,7 +5,7 @@ from ._certify import certify_predictions
 from ._claims import Claim, Quantity
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
 from ._measuring import Predictions, check_comparable, measure_claims
-from ._planning import explain_shortfall, required_holdout_size
+from ._planning import required_holdout_size
 from ._printing import as_plain, confidence
 from ._report import (
     claim_bound,
@@ -17,7 +17,7 @@ from ._report import (
     together,
     why_no_score,
 )
-from ._requirements import Measured, Requirement, RequirementTests, read_requirements
+from ._requirements import Measured, Requirement, RequirementTests, Uncapped, read_requirements
 from ._rules import (
     BestScore,
     FixedSequence,
@@ -28,7 +28,8 @@ from ._rules import (
     Rule,
     choose_rule,
 )
-from ._subgroups import SubgroupColumn, read_subgroups
+from ._shortfall import explain_shortfall
+from ._subgroups import SubgroupColumn, check_row_order, read_subgroups
 from ._tables import certify, certify_counts
 
 __all__ = [

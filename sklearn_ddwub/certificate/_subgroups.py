@@ -72,6 +72,27 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
     return tuple(_read_column(name, column) for name, column in columns)
 
 
+def check_row_order(name: str, columns: Any, rows: Any, rows_of: str) -> None:
+    """Refuse columns that have the pandas index of `rows` in another order."""
+    if not isinstance(rows, pd.Series | pd.DataFrame):
+        return
+    for column in columns.values() if isinstance(columns, Mapping) else [columns]:
+        if isinstance(column, pd.Series | pd.DataFrame) and _is_reordered(column.index, rows.index):
+            raise ValueError(
+                f"`{name}` has the index of {rows_of} in another order, but rows are matched by "
+                f"position. Put it in that order, as with .loc[{rows_of}.index], or if the "
+                "positions are right, drop its index with .to_numpy()."
+            )
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    if len(index) != len(other) or index.equals(other):
+        return False
+    labels = np.concatenate([each.to_numpy(dtype=object) for each in (index, other)])
+    own, others = np.split(pd.factorize(labels)[0], 2)
+    return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))
+
+
 def _with_shape(data: Any) -> Any:
     # As objects, or NumPy would turn a number or a NaN among text into text.
     is_plain = is_list_like(data) and not hasattr(data, "shape")

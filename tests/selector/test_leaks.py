@@ -276,7 +276,7 @@ def test_held_out_rows_among_the_fit_parameters_give_no_number(columns):
     X, y = columns
     search, own = DDWUBSelector(Column()), {"X_holdout": X[300:], "y_holdout": y[300:]}
     assert_withheld(lambda: search.fit(X, y, eval_set=[(X, y)]), "eval_set")
-    assert_withheld(lambda: search.fit(X, y, eval_set=[(X[:80], y[:80])]), "eval_set")
+    assert_withheld(lambda: search.fit(X, y, eval_set=[(X[:160], y[:160])]), "eval_set")
     assert_withheld(lambda: search.fit(X[:300], y[:300], **own, X_val=X[300:]), "X_val")
     scaled = [(2 * X[300:], y[300:])]
     assert_withheld(lambda: search.fit(X[:300], y[:300], **own, eval_set=scaled), "eval_set")
