@@ -15,7 +15,7 @@ from .data import Data, Rows, TrainTest
 from .models import Fitted, PickledModel, describe
 from .results import CERTIFIED_LOSS, Failure, Result
 from .scoring import SINGLE, Scoring, checked_scores
-from .sharing import fit_candidates
+from .sharing import fit_candidates, fit_separately
 from .tasks import Task
 
 Measure = Callable[[Fitted], Any]
@@ -54,6 +54,8 @@ class Evaluator:
         candidates so far whose models may still be asked for.
     exact : bool
         Whether each model must be the one that a separate fit gives, or only an equivalent one.
+    shares : bool
+        Whether candidates may share work at all.
     caches : dict
         Where to find and save the results on each split, by ``Split.fold``.
     stage : Stage, optional
@@ -72,6 +74,7 @@ class Evaluator:
     keep: Literal["none", "best", "all"] = "none"
     contenders: Callable[[], Callable[[Result], Collection[int]]] | None = None
     exact: bool = True
+    shares: bool = True
     caches: dict[int | None, Cache] = field(default_factory=dict)
     stage: Stage | None = None
 
@@ -107,8 +110,10 @@ class Evaluator:
                     to_fit.append(candidate)
             if self.stage:
                 fits = self.stage.fit_candidates(to_fit, sides, split)
-            else:
+            elif self.shares:
                 fits = fit_candidates(to_fit, sides, exact=self.exact)
+            else:
+                fits = fit_separately(to_fit, sides)
             for candidate, fitted in fits:
                 result = Result(candidate.index, split.fold, stale=candidate.index in stale)
                 before_scoring()
@@ -117,6 +122,7 @@ class Evaluator:
                     # The caller has a frozen model already.
                     if not (result.failure or candidate.configuration.is_frozen):
                         result.model = fitted.get_model
+                        result.responses = fitted.responses if fitted.shared else None
                     if cache and not result.failure:
                         result.cache_error = _save(cache, candidate, result, fitted.responses)
                 else:
@@ -134,7 +140,7 @@ class Evaluator:
             fitted = Fitted.of(stored.model.load(candidate.configuration), sides, stored.fit_time)
             self._fill_in(result, fitted, sides, measures)
             before = stored.test_scores, stored.responses
-            unchanged = _agree(before, (result.test_scores, fitted.responses))
+            unchanged = agree(before, (result.test_scores, fitted.responses))
         except Exception:  # the code may have changed in any way
             return None
         result.model = fitted.get_model
@@ -200,12 +206,12 @@ def _save(cache: Cache, candidate: Candidate, result: Result, responses: Any) ->
     return None
 
 
-def _agree(old: Any, new: Any) -> bool:
+def agree(old: Any, new: Any) -> bool:
     """Compare predictions or scores, whose last digits can depend on the order of threads."""
     if isinstance(old, dict):
-        return old.keys() == new.keys() and all(_agree(old[key], new[key]) for key in old)
+        return old.keys() == new.keys() and all(agree(old[key], new[key]) for key in old)
     if isinstance(old, list | tuple):
-        return len(old) == len(new) and all(map(_agree, old, new))
+        return len(old) == len(new) and all(map(agree, old, new))
     old, new = (np.asarray(v.toarray() if hasattr(v, "toarray") else v) for v in (old, new))
     if old.dtype.kind != "f" or old.shape != new.shape:
         return np.array_equal(old, new)

@@ -21,7 +21,8 @@ class Fitted:
 
     ``predictor`` has the candidate's classes, methods and tags. ``get_model`` makes the estimator
     that a user would get, and is only called when someone needs it. ``fallback`` is the error of
-    shared work that had to be replaced.
+    shared work that had to be replaced. If ``shared``, the responses did not simply come from that
+    estimator.
 
     After a shared fit, the predictor serves other candidates too. Responses then come from
     ``shortcut``, and where that gives None or fails, from the model that ``get_predictor`` makes.
@@ -35,6 +36,7 @@ class Fitted:
     get_predictor: Callable[[], Any]
     shortcut: Callable[[str], Any] | None = None
     fallback: str | None = None
+    shared: bool = False
     responses: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

@@ -170,7 +170,7 @@ class Workers:
         timer = threading.Timer(max(cold_wait, _HEAD_START_IF_WARM), hand_over)
         timer.start()
         try:
-            with _threads_of_a_worker(self.n_workers):
+            with threads_of_a_worker(self.n_workers):
                 for result in (each for task in tasks for each in evaluator.run(task, self.data)):
                     with lock:
                         is_own = own.pop((result.fold, result.index), None) is not None
@@ -290,7 +290,7 @@ class _Loop:
                 self._finished.throw(InterruptedError())
 
 
-def _threads_of_a_worker(n_workers: int) -> AbstractContextManager[Any]:
+def threads_of_a_worker(n_workers: int) -> AbstractContextManager[Any]:
     """Use no more threads than joblib gives a worker, since those may soon run alongside."""
     limit = max(1, cpu_count() // n_workers)
     pools = _thread_pools()
@@ -321,14 +321,15 @@ def _run_in_worker(
             if contenders:
                 wanted = contenders(result)
                 for each in results:
-                    each.model = each.model if each.index in wanted else None
+                    if each.index not in wanted:
+                        each.drop_model()
             if evaluator.keep == "all":
                 continue
             loser: Result | None = result
             if evaluator.keep == "best" and (rank := evaluator.rank_of(result)) < to_beat:
                 to_beat, leader, loser = rank, result, leader
             if loser:
-                loser.model = None
+                loser.drop_model()
     configurations = {candidate.index: candidate.configuration for candidate in task.candidates}
     for result in results:
         if callable(result.model):

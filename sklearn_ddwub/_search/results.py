@@ -58,9 +58,13 @@ class Result:
     cached: bool = False
     stale: bool = False
     cache_error: str | None = None
-    # With a cache, the predictions on the held-out rows, by method, to recognise the model by.
+    # The predictions on the held-out rows, by method, to recognise a stored or shared model by.
     responses: dict[str, Any] | None = None
     model: Callable[[], Any] | PickledModel | None = None
+
+    def drop_model(self) -> None:
+        """Let go of the model, and of the predictions that go with it."""
+        self.model = self.responses = None
 
     def score(self, metric: str | None) -> float:
         """Give the test score that selects, with the worst possible one for NaN."""

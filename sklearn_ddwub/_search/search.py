@@ -14,10 +14,10 @@ from typing import Any, Self
 from .cache import Cache, Memory
 from .callbacks import Callbacks
 from .candidates import Candidate
-from .data import Split
-from .evaluation import LAST, Evaluator, Rank
-from .models import PickledModel
-from .parallel import Workers
+from .data import Split, copy_rows, take_columns
+from .evaluation import LAST, Evaluator, Rank, agree
+from .models import PickledModel, describe
+from .parallel import Workers, threads_of_a_worker
 from .results import Result
 from .sharing import plan_sharing
 from .tasks import Task
@@ -89,13 +89,41 @@ class Search:
         candidate = self.candidates[index]
         if candidate.configuration.is_frozen:
             return candidate.configuration.build()
-        is_at_hand = self._best and self._best.index == index
-        kept = self._best if is_at_hand else self._waiting(index).load(candidate, None)
-        assert kept is not None
+        kept = self._kept(index)
         assert kept.model is not None
         if isinstance(kept.model, PickledModel):
             return kept.model.load(candidate.configuration)
         return kept.model()
+
+    def answers_as_scored(self, index: int, model: Any, holdout: Split) -> bool:
+        """Tell whether a kept model repeats the responses that shared work gave in its name."""
+        candidate = self.candidates[index]
+        if candidate.configuration.is_frozen or not (scored := self._kept(index).responses):
+            return True
+        X = self.workers.data.test_rows(holdout).X
+        X = take_columns(X, holdout.train) if candidate.pairwise else X
+
+        def respond() -> dict[str, Any]:
+            return {method: getattr(model, method)(copy_rows(X)) for method in scored}
+
+        try:
+            if agree(scored, responses := respond()):
+                return True
+            # Sharing is not to blame if the model answers at random, or by its number of threads.
+            with threads_of_a_worker(self.workers.n_workers):
+                if not agree(responses, respond()):
+                    return True
+            reason = "the kept model does not predict what was scored"
+        except Exception as error:
+            reason = describe(error)
+        _logger.info("A shared fit failed for %s: %s", candidate.name, reason)
+        return False
+
+    def _kept(self, index: int) -> Result:
+        is_at_hand = self._best and self._best.index == index
+        kept = self._best if is_at_hand else self._waiting(index).load(self.candidates[index], None)
+        assert kept is not None
+        return kept
 
     def _keep_model(self, result: Result, evaluator: Evaluator) -> Result:
         if (rank := evaluator.rank_of(result)) < self.best_rank:
@@ -103,7 +131,7 @@ class Search:
             self._best = replace(result) if evaluator.keep == "best" else None
         if evaluator.keep == "all" and result.model:
             self._waiting(result.index).save(self.candidates[result.index], result)
-        result.model = None
+        result.drop_model()
         return result
 
     def _keep_contender(self, result: Result, contenders: Collection[int]) -> Result:
@@ -111,7 +139,7 @@ class Search:
             if (previous := self._best) and previous.index in contenders:
                 self._waiting(previous.index).save(self.candidates[previous.index], previous)
             self._best = replace(result)
-        result.model = None
+        result.drop_model()
         return result
 
     def _waiting(self, index: int) -> Cache:

@@ -52,6 +52,10 @@ from .results import (
     response_of,
 )
 
+_SECOND_LOOK = (
+    "the held-out rows were used twice, after a shared fit did not match the selected model"
+)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -67,6 +71,8 @@ class Outcome:
     tests: RequirementTests | None = None
     passed: Sequence[int] = ()
     baseline_response: dict[str, Any] | None = None
+    # Why the way in which the search went makes a guarantee approximate.
+    approximate: Sequence[str] = ()
 
 
 def run_search(plan: Plan) -> Outcome:
@@ -122,6 +128,23 @@ def _select(plan: Plan, search: Search) -> Outcome:
         return Outcome(folds, {}, request, None)
 
     evaluator = _for_holdout(evaluator, plan, request)
+    choose = partial(_choose_finalist, plan, search, request, folds, finalists)
+    outcome = choose(evaluator)
+    best, model = outcome.best_index, outcome.best_estimator
+    if best is None or model is None or search.answers_as_scored(best, model, plan.splits.holdout):
+        return outcome
+    return replace(choose(replace(evaluator, shares=False)), approximate=[_SECOND_LOOK])
+
+
+def _choose_finalist(
+    plan: Plan,
+    search: Search,
+    request: Request,
+    folds: list[Results],
+    finalists: list[int],
+    evaluator: Evaluator,
+) -> Outcome:
+    """Evaluate the finalists on the held-out rows, and fetch the winner's model if it is needed."""
     holdout = _evaluate_finalists(plan, search, evaluator, finalists)
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
@@ -136,7 +159,7 @@ def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outc
     holdout, rule = outcome.holdout, outcome.request.rule
     if isinstance(rule, RequirementRule):
         tests = tests_of(rule, outcome.request, holdout)
-        passed = rule.passed(tests, outcome.request.levels.requirements)
+        passed = rule.eligible(tests, outcome.request.levels.requirements)
         winner = rule.best(passed, lambda index: evaluator.rank_of(holdout[index])[0])
         return replace(outcome, best_index=winner, tests=tests, passed=passed)
     best = search.best_rank[1] if evaluator.rank else ask_refit(plan, outcome.folds, holdout)
@@ -256,7 +279,8 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     assert outcome.best_index is not None
     selection = replace(_selection(plan, outcome), best_index=outcome.best_index)
     found = plan.findings
-    caveats = Caveats(found.assumptions, found.approximate, found.remarks, found.scope)
+    approximate = [*found.approximate, *outcome.approximate]
+    caveats = Caveats(found.assumptions, approximate, found.remarks, found.scope)
     deciding = outcome.request.objective
     assert deciding is not None
     claims = measure_winner(
@@ -301,4 +325,7 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     if rows.is_square and 0 < len(train) < len(rows) and get_tags(model).input_tags.pairwise:
         return attributes | {"_kernel_columns": train, "n_features_in_": len(rows)}
     inputs = ("n_features_in_", "feature_names_in_")
-    return attributes | {name: getattr(model, name) for name in inputs if hasattr(model, name)}
+    attributes |= {name: getattr(model, name) for name in inputs if hasattr(model, name)}
+    if attributes.get("n_features_in_") == 0:  # CatBoost forgets it when it is pickled
+        attributes["n_features_in_"] = np.shape(rows.X)[1]
+    return attributes

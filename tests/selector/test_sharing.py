@@ -291,11 +291,14 @@ def test_a_new_rule_is_one_table_entry_and_a_broken_one_shows(
     fallbacks.clear()
 
 
-def test_a_model_that_was_scored_is_never_replaced_by_another(monkeypatch):
+def test_a_model_that_was_scored_is_never_replaced_by_another(monkeypatch, fallbacks):
     monkeypatch.setattr(Forest, "cut", broken)
-    search = DDWUBSelector(ensemble.ExtraTreesRegressor(5), {"max_depth": [2, 3]})
-    with pytest.raises(RuntimeError, match="broken rule"):
-        search.fit(*data(0))
+    X, y = data(0)
+    search = DDWUBSelector(ensemble.ExtraTreesRegressor(5), {"max_depth": [2, 3]}).fit(X, y)
+    rows = search.holdout_indices_
+    assert search.score(X[rows], y[rows]) == search.best_score_
+    assert ["broken rule" in message for message in fallbacks] == [True, False]
+    fallbacks.clear()
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -306,7 +309,7 @@ def test_all_thresholds_take_one_fit_and_one_prediction(monkeypatch, frozen):
     assert_as_if_separate(estimator, grid, X, y)
     calls = count_calls(monkeypatch, (GaussianNB, "fit"), (GaussianNB, "predict_proba"))
     DDWUBSelector(estimator, grid, scoring="recall").fit(X, y)
-    assert len(calls) == (1 if frozen else 2)
+    assert len(calls) == (2 if frozen else 3)  # the winner predicts again, as a check
 
 
 def test_each_step_of_a_pipeline_gets_its_own_weights_and_is_still_shared(monkeypatch):

@@ -1,21 +1,21 @@
 """XGBoost, LightGBM and CatBoost: fewer rounds are the start of more. None of them is imported."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from functools import partial
 from typing import Any
 
-from sklearn.base import clone
-
 from ..candidates import Configuration
-from .internals import binning_through, set_fitted_catboost_param
 from .rule import Predictions, Rule, Values, is_among, is_count
 
 _STAGED = ("predict", "predict_proba")
 
 
 class _Booster(Rule):
-    """These libraries take any keyword as a parameter, which only ``get_params`` then reports."""
+    """These libraries take any keyword as a parameter, which only ``get_params`` then reports.
+
+    Without a seed they use a fixed one, so a fit always repeats.
+    """
+
+    can_cut = False
 
     @staticmethod
     def values(configuration: Configuration) -> Values:
@@ -37,11 +37,10 @@ _XGBOOST_NOT_ADDITIVE = (
     *("early_stopping_rounds", "callbacks", "process_type", "updater"),
     *("rate_drop", "one_drop", "skip_drop"),
 )
-_XGBOOST_BINNING = ("max_bin", "missing", "enable_categorical", "n_jobs", "device")
 
 
 class XGBoost(_Booster):
-    """XGBoost's trees. The data is binned once for all groups."""
+    """XGBoost's trees."""
 
     size = "n_estimators"
 
@@ -52,27 +51,8 @@ class XGBoost(_Booster):
         )
         return super().nested(values, exact) if additive else ()
 
-    def fit(self, estimator: Any, values: Values) -> tuple[Any, float]:
-        by_column = any(
-            values.get(name) is not None for name in ("feature_types", "feature_weights")
-        )
-        bins_first = is_among(values["tree_method"], None, "auto", "hist")
-        if by_column or not (bins_first and self.nested(values, self.exact)):
-            return super().fit(estimator, values)
-        key = type(estimator), *(repr(values.get(name)) for name in _XGBOOST_BINNING)
-        with binning_through(estimator, partial(self.prepare, key)):
-            return super().fit(estimator, values)
-
     def first_rounds(self, values: Values) -> dict[str, Any]:
         return {"iteration_range": (0, int(values["n_estimators"]))}
-
-    def cut(self, model: Any, values: Values) -> Any:
-        if values["n_estimators"] == model.n_estimators:
-            return model
-        twin = clone(model)
-        twin.load_model(model.get_booster()[: int(values["n_estimators"])].save_raw())
-        # Loading overwrites parameters with what the fit made of them.
-        return twin.set_params(**model.get_params() | {"n_estimators": values["n_estimators"]})
 
 
 _LIGHTGBM_OVERRIDING = frozenset(
@@ -94,7 +74,9 @@ class LightGBM(_Booster):
 
     @staticmethod
     def _is_plain(values: Values) -> bool:
-        return is_among(values["boosting_type"], "gbdt") and _LIGHTGBM_OVERRIDING.isdisjoint(values)
+        repeats = all(is_among(values.get(name), None, "cpu") for name in ("device", "device_type"))
+        is_additive = is_among(values["boosting_type"], "gbdt")
+        return repeats and is_additive and _LIGHTGBM_OVERRIDING.isdisjoint(values)
 
     @classmethod
     def canonical(cls, values: Values, n_features: int | None) -> Values:
@@ -114,14 +96,6 @@ class LightGBM(_Booster):
 
     def first_rounds(self, values: Values) -> dict[str, Any]:
         return {"num_iteration": int(values["n_estimators"])}
-
-    def cut(self, model: Any, values: Values) -> Any:
-        own = {name: values[name] for name in ("n_estimators", "num_leaves")}
-        if all(getattr(model, name) == value for name, value in own.items()):
-            return model
-        twin = deepcopy(model).set_params(**own)
-        twin.booster_.model_from_string(model.booster_.model_to_string(**self.first_rounds(values)))
-        return twin
 
 
 _CATBOOST_SIZES = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -172,12 +146,3 @@ class CatBoost(_Booster):
     def first_rounds(self, values: Values) -> dict[str, Any]:
         assert self.size
         return {"ntree_end": int(values[self.size])}
-
-    def cut(self, model: Any, values: Values) -> Any:
-        if not self.size or values[self.size] == model.get_params()[self.size]:
-            return model
-        twin = model.copy()
-        twin.shrink(**self.first_rounds(values))
-        set_fitted_catboost_param(twin, self.size, values[self.size])
-        twin.get_feature_importance(type="PredictionValuesChange")  # renews `feature_importances_`
-        return twin

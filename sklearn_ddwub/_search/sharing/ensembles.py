@@ -1,83 +1,90 @@
 """Boosting and bagging in scikit-learn: a smaller ensemble is the start of a larger one."""
 
-from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any
 
-from sklearn.base import clone
+import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import check_random_state
 
-from ..models import fit_on
-from .rule import Predictions, Rule, Values, is_count, with_values
+from .rule import Predictions, Rule, Values, is_among, with_values
 from .trees import canonical_for_trees
 
-_ONE_PER_MEMBER = (
-    "estimators_",
-    "estimators_features_",
-    "estimator_weights_",
-    "estimator_errors_",
-    "train_score_",
-    "oob_improvement_",
-    "oob_scores_",
-)
+_ONE_PER_MEMBER = ("estimators_", "estimators_features_", "estimator_weights_")
 
 
 class Ensemble(Rule):
     """An ensemble that lists its members in public attributes."""
 
     size = "n_estimators"
+    can_cut = False
 
-    def cut(self, model: Any, values: Values) -> Any:
-        twin = with_values(model, values)
-        for name in _ONE_PER_MEMBER:
-            if hasattr(twin, name):
-                setattr(twin, name, getattr(twin, name)[: twin.n_estimators].copy())
-        if hasattr(twin, "n_estimators_"):  # boosting may have stopped early
-            twin.n_estimators_ = len(twin.estimators_)
-        if hasattr(twin, "oob_scores_"):
-            twin.oob_score_ = twin.oob_scores_[-1]
-        return twin
+    @cached_property
+    def _drawn_seed(self) -> int:
+        return int(check_random_state(None).randint(np.iinfo(np.int32).max))
+
+    def fit(self, estimator: Any, values: Values) -> tuple[Any, float]:
+        """Lend an unseeded ensemble the group's seed, so that a second fit repeats the first."""
+        if estimator.random_state is not None or len(self.group) == 1:
+            return super().fit(estimator, values)
+        model, seconds = super().fit(estimator.set_params(random_state=self._drawn_seed), values)
+        return model.set_params(random_state=None), seconds
 
     def predictions(self, model: Any) -> Predictions:
-        return lambda values, method: self.respond(Ensemble.cut(self, model, values), method)
+        return lambda values, method: self.respond(_first_members(model, values), method)
+
+
+def _first_members(model: Any, values: Values) -> Any:
+    """Give a copy that predicts as a smaller ensemble does, and is good for nothing else."""
+    twin = with_values(model, values)
+    for name in _ONE_PER_MEMBER:
+        if hasattr(twin, name):
+            setattr(twin, name, getattr(twin, name)[: twin.n_estimators])
+    return twin
+
+
+class _Stages:
+    """Steps through the responses of a method such as ``staged_predict``."""
+
+    def __init__(self, responses: Iterator[Any]) -> None:
+        self._responses, self._n_done, self._latest = responses, 0, None
+
+    def after(self, n_stages: int) -> Any:
+        """Give the response after so many stages; None if they have been passed."""
+        while self._n_done < n_stages:
+            self._n_done, self._latest = self._n_done + 1, next(self._responses)
+        return self._latest if self._n_done == n_stages else None
 
 
 class GradientBoosting(Ensemble):
-    """Gradient boosting."""
+    """Gradient boosting, unless it starts from an estimator, which its seed does not reach."""
 
     @classmethod
     def canonical(cls, values: Values, n_features: int | None) -> Values:
+        if not is_among(values["init"], None, "zero"):
+            return {}
         canonical = canonical_for_trees(values, n_features)
         canonical.pop("criterion", None)  # it has criteria of its own
         return canonical
 
-    def cut(self, model: Any, values: Values) -> Any:
-        twin = super().cut(model, values)
-        if names := [
-            n for n in ("max_features", "min_samples_split") if values[n] != vars(model)[n]
-        ]:
-            own = {name: values[name] for name in names}
-            twin.estimators_.flat = [with_values(tree, own) for tree in twin.estimators_.flat]
-        return twin
+    @classmethod
+    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+        return super().nested(values, exact) if is_among(values["init"], None, "zero") else ()
 
 
 class AdaBoostVotes(Ensemble):
     """AdaBoost for classes. With stumps, predicting costs a good part of a fit."""
 
     def predictions(self, model: Any) -> Predictions:
-        separately, stages = super().predictions(model), self.respond(model, "staged_predict")
-        n_done, labels = 0, None
+        separately = super().predictions(model)
+        labels = _Stages(self.respond(model, "staged_predict"))
 
         def respond(values: Values, method: str) -> Any:
-            nonlocal n_done, labels
-            n_members = min(values["n_estimators"], len(model))
-            if method != "predict" or n_members < n_done:
+            if method != "predict":
                 return separately(values, method)
-            while n_done < n_members:
-                n_done, labels = n_done + 1, next(stages)
-            return labels
+            return labels.after(min(values["n_estimators"], len(model)))
 
         return respond
 
@@ -93,45 +100,18 @@ class Bagging(Ensemble):
         )
         return super().nested(values, exact) if repeatable and values["oob_score"] is False else ()
 
-    def cut(self, model: Any, values: Values) -> Any:
-        """Grow a smaller bag again: a cut one would misreport ``estimators_samples_``."""
-        if values["n_estimators"] == model.n_estimators:
-            return model
-        return self.refit(clone(model).set_params(n_estimators=values["n_estimators"]))
 
+class HistogramBoosting(Ensemble):
+    """Histogram boosting, which answers by stages since no public attribute holds its trees."""
 
-@dataclass
-class HistogramBoosting(Rule):
-    """Histogram boosting, which is warm-started since no public attribute holds its trees."""
+    size = "max_iter"
 
-    _growing: Any = None
-    _seconds: float = 0.0
+    def predictions(self, model: Any) -> Predictions:
+        stages = cache(lambda method: _Stages(self.respond(model, f"staged_{method}")))
 
-    @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
-        plain_seed = isinstance(values["random_state"], Integral | None)
-        growable = is_count(values["max_iter"]) and values["warm_start"] is False and plain_seed
-        return ["max_iter"] if growable else []
+        def respond(values: Values, method: str) -> Any:
+            if values["max_iter"] >= model.n_iter_:  # it may have stopped early
+                return self.respond(model, method)
+            return stages(method).after(values["max_iter"])
 
-    def order(self, values: Values) -> Any:
-        return values["max_iter"]
-
-    def fit(self, estimator: Any, values: Values) -> tuple[Any, float]:
-        if len(self.group) == 1 or not self.nested(values, self.exact):
-            return super().fit(estimator, values)
-        if self._growing is None:
-            self._growing = estimator.set_params(warm_start=True)
-        self._growing.max_iter = values["max_iter"]
-        self._seconds += fit_on(self._growing, self.sides.train)
-        model = with_values(self._growing, values)
-        # Growing extends lists in place, but never changes a finished tree.
-        vars(model).update({name: copy(value) for name, value in vars(model).items()})
-        return model, self._seconds
-
-    def covers(self, model: Any, values: Values) -> bool:
-        """Tell whether early stopping has fired, which ``n_iter_`` hides on the last iteration."""
-        if not model.do_early_stopping_:
-            return False
-        scores = model.validation_score_ if len(model.validation_score_) else model.train_score_
-        recent = scores[-model.n_iter_no_change - 1 :]
-        return len(recent) > model.n_iter_no_change and not any(recent[1:] > recent[0] + model.tol)
+        return respond

@@ -3,8 +3,6 @@
 Each use is checked. If a library changes, the error sends the candidates back to separate fits.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -38,21 +36,3 @@ def check_trees_can_be_pruned() -> None:
     tree.tree_ = pruned(tree.tree_, depths <= 1, depths)
     if depths.tolist() != [0, 1, 2, 2, 1, 2, 2] or tree.predict(X).tolist() != [1, 1, 11, 11]:
         raise RuntimeError("This version of scikit-learn stores its trees in another way.")
-
-
-@contextmanager
-def binning_through(booster: Any, reuse: Callable[[Callable[[], Any]], Any]) -> Iterator[None]:
-    """Pass XGBoost's making of its training matrix to ``reuse``, which may give an earlier one."""
-    make = booster._create_dmatrix
-    booster._create_dmatrix = lambda *args, **kwargs: reuse(lambda: make(*args, **kwargs))
-    try:
-        yield
-    finally:
-        del booster._create_dmatrix
-
-
-def set_fitted_catboost_param(model: Any, name: str, value: Any) -> None:
-    """Change a parameter through the pickled state, since ``set_params`` refuses after a fit."""
-    model.__setstate__({name: value})
-    if model.get_params()[name] != value:
-        raise RuntimeError("This version of CatBoost stores its parameters in another way.")

@@ -13,8 +13,6 @@ from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..candidates import Candidate, Configuration
 from ..data import TrainTest, copy_rows
 from ..models import Fitted, describe, fit_alone
@@ -41,6 +39,12 @@ def fit_candidates(candidates: list[Candidate], sides: TrainTest, *, exact: bool
     yield from fit_after_steps(rest, sides, sides, (), 0.0, exact)
 
 
+def fit_separately(candidates: list[Candidate], sides: TrainTest) -> Fits:
+    """Yield what `fit_candidates` does, with no work shared."""
+    for candidate in candidates:
+        yield candidate, _attempt(candidate.configuration, sides)
+
+
 def fit_after_steps(
     candidates: list[Candidate],
     original: TrainTest,
@@ -61,6 +65,7 @@ def fit_after_steps(
                 template = candidate.configuration.template
                 fitted.get_model = partial(_assemble, template, earlier_steps, fitted.get_model)
                 fitted.fit_time += seconds
+                fitted.shared = True
             yield candidate, fitted
             del fitted  # or the model would stay in memory during the next fit
 
@@ -187,48 +192,47 @@ def _serve(
     """Give each member its responses, and a model of its own if that is ever asked for."""
     responses: dict[str, Any] = {}
     previous = None
-    for candidate, values, nested in reversed(members):
+    for member in reversed(members):
+        candidate, values, nested = member
         if nested != previous:
             responses, previous = {}, nested
         share = 1.0
         if rule.size and nested:
             share = values[rule.size] / max(members[0].values[rule.size], values[rule.size])
-        own = _OwnModel(partial(rule.cut, model, values), candidate, rule.sides, responses)
-        shortcut = partial(predictions, values)
-        fitted = Fitted(model, rule.sides, seconds * share, own, own, shortcut, responses=responses)
+        own = _OwnModel(_maker(rule, model, members[0], member), candidate, rule.sides)
+        fitted = Fitted(model, rule.sides, seconds * share, own, own, responses=responses)
+        fitted.shortcut, fitted.shared = partial(predictions, values), True
         yield candidate, fitted
+
+
+def _maker(rule: Rule, model: Any, first: _Member, member: _Member) -> Callable[[], Any]:
+    """Say how a member gets a model of its own, given the one that was fitted for the first."""
+    if rule.can_cut:
+        return partial(rule.cut, model, member.values)
+    identity = Identity()
+    if identity.of(member.values) == identity.of(first.values):
+        return lambda: model
+    return lambda: rule.fit(member.candidate.stages[-1].build(), member.values)[0]
 
 
 class _OwnModel:
     """Makes a candidate's own model when it is first asked for."""
 
-    def __init__(
-        self,
-        cut: Callable[[], Any],
-        candidate: Candidate,
-        sides: TrainTest,
-        responses: dict[str, Any],
-    ) -> None:
-        self._cut: Callable[[], Any] | None = cut
-        self._candidate, self._sides, self._responses = candidate, sides, responses
+    def __init__(self, make: Callable[[], Any], candidate: Candidate, sides: TrainTest) -> None:
+        self._make: Callable[[], Any] | None = make
+        self._candidate, self._sides = candidate, sides
 
     def __call__(self) -> Any:
-        if self._cut:
+        if self._make:
             try:
-                self._model = self._cut()
+                self._model = self._make()
             except Exception as error:
-                self._model = self._replacement(error)
-            self._cut = None
+                # This may not be the model that was scored, which shows when a winner is checked.
+                self._model = fit_alone(self._candidate.stages[-1].build(), self._sides).predictor
+                name = self._candidate.name
+                _logger.info("A shared fit failed for %s: %s", name, describe(error))
+            self._make = None
         return self._model
-
-    def _replacement(self, error: Exception) -> Any:
-        """Fit separately, which will do only if it gives what has been scored already."""
-        fitted = fit_alone(self._candidate.stages[-1].build(), self._sides)
-        for method, response in self._responses.items():
-            if not np.array_equal(fitted.respond(method), response):
-                raise error
-        _logger.info("A shared fit failed for %s: %s", self._candidate.name, describe(error))
-        return fitted.predictor
 
 
 def _attempt(

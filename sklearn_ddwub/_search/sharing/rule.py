@@ -65,6 +65,9 @@ class Rule:
     size: ClassVar[str | None] = None
     """The parameter to which the time of a fit is proportional."""
 
+    can_cut: ClassVar[bool] = True
+    """If not, a candidate's own model comes from a second call of `fit`, which must repeat."""
+
     takes_any_fit_params: ClassVar[bool] = False
     """Whether the rule also holds with fit parameters other than ``sample_weight``."""
 
