@@ -1,12 +1,13 @@
-"""Record a search as one MLflow run while ``mlflow.sklearn.autolog()`` is on.
+"""Record a search as one MLflow run while autologging is on.
 
-Autologging patches only scikit-learn's own classes. Left alone, it would take each candidate's fit
-for a training run of its own. MLflow is never imported here: if it is not loaded, it is not on.
+Autologging patches only each library's own classes. Left alone, it would take each candidate's fit
+for a training run of its own, and miss a winner from a worker or the cache. MLflow is never
+imported here: if it is not loaded, it is not on.
 """
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -21,6 +22,7 @@ from .exceptions import NotCertifiedError
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 _EXAMPLE_ROWS = 5
+_FLAVORS = ("sklearn", "xgboost", "lightgbm")
 
 _logger = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ def autologged(fit: Fit) -> Fit:
     def logged_fit(search: Any, X: Any, y: Any = None, **params: Any) -> Any:
         autolog = None
         with _attempt("read the settings of autologging"):
-            autolog = _Autolog.if_on()
+            autolog = _Autolog.if_on(search)
         if autolog is None:
             return fit(search, X, y, **params)
         with autolog.recording(search, X, y):
@@ -53,7 +55,8 @@ def _attempt(action: str) -> Iterator[None]:
 class _Autolog:
     """Autologging that is switched on. All use of MLflow's undocumented names is in this class."""
 
-    def __init__(self) -> None:
+    def __init__(self, flavor: str) -> None:
+        self.flavor = flavor
         self.mlflow: Any = sys.modules["mlflow"]
         self.utils: Any = sys.modules["mlflow.utils.autologging_utils"]
         self.paused = self.utils.disable_autologging
@@ -64,15 +67,18 @@ class _Autolog:
             session = session._parent
 
     @classmethod
-    def if_on(cls) -> "_Autolog | None":
+    def if_on(cls, search: Any) -> "_Autolog | None":
         utils = sys.modules.get("mlflow.utils.autologging_utils")
-        if utils is None or utils.autologging_is_disabled("sklearn"):
-            return None
         # It is paused inside cross_validate, and inside another selector.
-        return None if utils._AUTOLOGGING_GLOBALLY_DISABLED else cls()
+        if utils is None or utils._AUTOLOGGING_GLOBALLY_DISABLED:
+            return None
+        for flavor in _FLAVORS:
+            if not utils.autologging_is_disabled(flavor) and _uses(search, flavor):
+                return cls(flavor)
+        return None
 
-    def option(self, name: str) -> Any:
-        return self.utils.get_autologging_config("sklearn", name)
+    def option(self, name: str, default: Any = None) -> Any:
+        return self.utils.get_autologging_config(self.flavor, name, default)
 
     @contextmanager
     def recording(self, search: Any, X: Any, y: Any) -> Iterator[None]:
@@ -96,7 +102,7 @@ class _Autolog:
         started, status = None, "FAILED"
         with _attempt("start a run"):
             if not self.mlflow.active_run():
-                tags = {"mlflow.autologging": "sklearn", **(self.option("extra_tags") or {})}
+                tags = {"mlflow.autologging": self.flavor, **(self.option("extra_tags") or {})}
                 started = self.mlflow.start_run(tags=tags)
         try:
             yield
@@ -128,7 +134,7 @@ class _Autolog:
                 mlflow.sklearn._AUTOLOGGING_METRICS_MANAGER.register_model(model, run_id)
 
     def _log_models(self, search: Any, X: Any) -> None:
-        options = {"serialization_format": self.option("serialization_format")}
+        options = {"serialization_format": self.option("serialization_format", "cloudpickle")}
         with _attempt("describe the model's input"):
             example = take_rows(X, np.arange(min(_EXAMPLE_ROWS, count_rows(X) or 0)))
             if self.option("log_input_examples"):
@@ -139,6 +145,17 @@ class _Autolog:
         log_model, registered = self.mlflow.sklearn.log_model, self.option("registered_model_name")
         log_model(search, name="model", registered_model_name=registered, **options)
         log_model(search.best_estimator_, name="best_estimator", **options)
+
+
+def _uses(value: Any, library: str) -> bool:
+    """Tell whether an estimator, or any of its parts or grids, is made of a library's classes."""
+    if any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__):
+        return True
+    if hasattr(type(value), "get_params"):
+        value = value.get_params(deep=False)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return isinstance(value, list | tuple) and any(_uses(part, library) for part in value)
 
 
 def _is_last_step(search: Any, outer_fits: list[Any]) -> bool:

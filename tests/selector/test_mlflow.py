@@ -95,6 +95,27 @@ def test_boosting_candidates_start_no_runs(classification, model):
     assert run.data.metrics.keys() == {"best_cv_score", "risk_upper_bound", "score_lower_bound"}
 
 
+@pytest.mark.parametrize(
+    ("flavor", "model"),
+    [(mlflow.xgboost, XGBClassifier()), (mlflow.lightgbm, LGBMClassifier(verbose=-1))],
+    ids=["xgb", "lgb"],
+)
+def test_a_boosters_own_autologging_gets_the_winner(classification, monkeypatch, flavor, model):
+    monkeypatch.setattr(mlflow.models, "infer_pip_requirements", lambda *_, **__: ["scikit-learn"])
+    mlflow.sklearn.autolog(disable=True)
+    flavor.autolog(silent=True)
+    X, y = classification
+    selector().fit(X, y)
+    assert not runs()
+    search = DDWUBSelector(model, {"n_estimators": [5, 1, 9]}, refit=lambda results: 0).fit(X, y)
+    (run,) = runs()
+    assert run.data.params["best_n_estimators"] == "5"
+    assert run.data.metrics["risk_upper_bound"] == search.risk_upper_bound_
+    logged = {m.name: m.model_uri for m in mlflow.search_logged_models(output_format="list")}
+    best = mlflow.sklearn.load_model(logged["best_estimator"])
+    np.testing.assert_array_equal(best.predict_proba(X), search.predict_proba(X))
+
+
 def test_models_and_data_set_are_logged_if_asked_for(classification, monkeypatch):
     # Finding the requirements takes a new process for each model.
     monkeypatch.setattr(mlflow.models, "infer_pip_requirements", lambda *_, **__: ["scikit-learn"])
