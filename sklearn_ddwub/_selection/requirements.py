@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .._search import Evaluator, Fitted, Measure, Result, Results, Rows, Search, informative_splits
-from ..certificate import Measured, Request, RequirementRule, RequirementTests
+from ..certificate import Measured, Request, RequirementRule, RequirementTests, Uncapped
 from ..losses import Objective
 from .results import response_of
 
@@ -16,6 +17,13 @@ MAX_FITS = 8
 # A candidate that misses a requirement out of fold by more than its limit's width will not pass,
 # and every place in the sequence widens the other claims.
 _LEAST_MARGIN = -1.0
+
+
+class _RequiredScores(NamedTuple):
+    """One candidate's results on one split, for each requirement."""
+
+    measured: Measured
+    uncapped: Uncapped
 
 
 def measuring_requirements(evaluator: Evaluator, request: Request, *, on_folds: bool) -> Evaluator:
@@ -28,12 +36,14 @@ def measuring_requirements(evaluator: Evaluator, request: Request, *, on_folds: 
 def _measure_on(objectives: Sequence[Objective], roughly: bool, rows: Rows) -> Measure:
     truths, groups = [objective.prepare(rows.y) for objective in objectives], rows.group_codes
 
-    def measure(fitted: Fitted) -> Measured:
-        measurements = (
-            objective.measure(truth, groups=groups, **response_of(fitted, objective))
-            for objective, truth in zip(objectives, truths, strict=True)
-        )
-        return tuple(each.as_rival() if roughly else each.as_winner() for each in measurements)
+    def measure(fitted: Fitted) -> _RequiredScores:
+        measured, uncapped = [], []
+        for objective, truth in zip(objectives, truths, strict=True):
+            response = response_of(fitted, objective)
+            measurement = objective.measure(truth, groups=groups, **response)
+            measured.append(measurement.as_rival() if roughly else measurement.as_winner())
+            uncapped.append(objective.uncapped_risk(truth, groups=groups, **response))
+        return _RequiredScores(tuple(measured), tuple(uncapped))
 
     return measure
 
@@ -46,12 +56,24 @@ def order_tests(
     losses: dict[int, float],
 ) -> list[int]:
     """Fix the sequence of tests from the folds, given each sound candidate's deciding loss."""
-    folds, margins = informative_splits(folds), {}
-    for index in losses:
-        by_requirement = zip(*(fold[index].requirements for fold in folds), strict=True)
-        pooled = tuple(type(parts[0]).pooled(parts) for parts in by_requirement)
-        margins[index] = rule.margin(pooled, alpha)
+    folds = informative_splits(folds)
+    pooled = {index: _pooled([fold[index].requirements for fold in folds]) for index in losses}
+    margins = {index: rule.margin(each.measured, alpha) for index, each in pooled.items()}
+    # One that would pass only thanks to a cap must not crowd out one that could win.
+    likely = {index for index, margin in margins.items() if margin >= 1}
+    only_capped = {index for index in likely if not rule.meets_uncapped(pooled[index].uncapped)}
+    if only_capped != likely:
+        margins = {index: margin for index, margin in margins.items() if index not in only_capped}
     return sequence_of(margins, losses, {index: search.candidates[index].keys for index in losses})
+
+
+def _pooled(folds: Sequence[_RequiredScores]) -> _RequiredScores:
+    measured = zip(*(fold.measured for fold in folds), strict=True)
+    uncapped = zip(*(fold.uncapped for fold in folds), strict=True)
+    return _RequiredScores(
+        tuple(type(parts[0]).pooled(parts) for parts in measured),
+        tuple(None if risks[0] is None else float(np.mean(risks)) for risks in uncapped),
+    )
 
 
 def sequence_of(
@@ -92,15 +114,24 @@ def _contenders(
 ) -> Callable[[Result], Collection[int]]:
     add = rule.contenders(request.levels.requirements)
     return lambda result: add(
-        result.index, _measured(request, result), evaluator.rank_of(result)[0]
+        result.index, _measured(request, result), _uncapped(result), evaluator.rank_of(result)[0]
     )
 
 
 def tests_of(rule: RequirementRule, request: Request, holdout: Results) -> RequirementTests:
     """Gather the held-out measurements of the candidates that were shown those rows."""
-    shown = (r for r in holdout.values() if not (r.failure and r.failure.before_test_rows))
-    return rule.tests({result.index: _measured(request, result) for result in shown})
+    shown = [r for r in holdout.values() if not (r.failure and r.failure.before_test_rows)]
+    return rule.tests(
+        {result.index: _measured(request, result) for result in shown},
+        {result.index: _uncapped(result) for result in shown},
+    )
 
 
 def _measured(request: Request, result: Result) -> Measured | None:
-    return None if result.failure else tuple(m.seeded(request.seed) for m in result.requirements)
+    if result.failure:
+        return None
+    return tuple(each.seeded(request.seed) for each in result.requirements.measured)
+
+
+def _uncapped(result: Result) -> Uncapped:
+    return () if result.failure else result.requirements.uncapped

@@ -14,6 +14,7 @@ from ..losses import (
     Loss,
     Measurement,
     Objective,
+    PositiveLabelError,
     as_scorer,
     as_values,
     choose_objective,
@@ -24,9 +25,9 @@ from ._certificate import Certificate
 from ._inputs import candidate_names, find_baseline, read_groups, read_predictions
 from ._issue import Caveats, HoldoutSample, Request, Selection, in_tie_order, issue
 from ._measuring import Predictions, check_comparable, measure_claims
-from ._planning import explain_shortfall
 from ._requirements import RequirementTests, read_requirements
 from ._rules import RequirementRule, choose_rule
+from ._shortfall import explain_shortfall
 from ._subgroups import read_subgroups
 
 
@@ -64,10 +65,12 @@ def certify_predictions(
         A loss from :mod:`sklearn_ddwub.losses`, in place of `scoring` or of its first entry.
     classes : array-like of shape (n_classes,), optional
         Every class, sorted. By default those in `y_true`. An average over classes is about these,
-        and about any other that turns up. To `require` such an average, you must give them.
+        and about any other that turns up. To `require` such an average, you must give them. So
+        you must for any score that depends on the classes, if `y_true` holds one label only.
     require : dict, optional
         Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
-        candidates that are certified to meet all of them wins.
+        candidates that are certified to meet all of them wins. A score that is certified with a
+        cap must also reach its value without the cap, on these rows.
     groups, subgroups, baseline, delta, bound, prior, random_state
         As for :func:`certify`.
 
@@ -162,12 +165,15 @@ def _tests(
 ) -> RequirementTests:
     shared = {"classes": deciding.classes, "groups": deciding.groups}
     scores = [Predictions.of(objective, y_true, **shared) for objective in request.required]
-    return rule.tests(
-        {
-            index: tuple(_measure(each, *given).as_winner().seeded(request.seed) for each in scores)
-            for index, given in enumerate(zip(keys, responses, strict=True))
-        }
-    )
+    measured, uncapped = {}, {}
+    for index, (key, response) in enumerate(zip(keys, responses, strict=True)):
+        measured[index] = tuple(
+            _measure(each, key, response).as_winner().seeded(request.seed) for each in scores
+        )
+        uncapped[index] = tuple(
+            each.objective.uncapped_risk(each.truth, response, **shared) for each in scores
+        )
+    return rule.tests(measured, uncapped)
 
 
 def _select_among_passed(
@@ -178,8 +184,8 @@ def _select_among_passed(
     measured: Sequence[Measurement],
     tests: RequirementTests,
 ) -> Selection:
-    names, passed = candidate_names(keys), rule.passed(tests, request.levels.requirements)
-    if (winner := rule.best(passed, lambda index: measured[index].risk)) is None:
+    names, eligible = candidate_names(keys), rule.eligible(tests, request.levels.requirements)
+    if (winner := rule.best(eligible, lambda index: measured[index].risk)) is None:
         raise NotCertifiedError(explain_shortfall(request, sample, tests, names))
     return Selection(names, dict(enumerate(measured)), winner, tests=tests)
 
@@ -224,28 +230,43 @@ def _scores_of(
 
 def _objective_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Objective, Any]:
     """Return what to certify, and the classes that columns of scores are for."""
-    labels, guessed = as_values(y_true, "y_true"), False
+    labels, has_lone_label = as_values(y_true, "y_true"), False
     if classes is None and labels.ndim == 2:
         classes = [sorted_classes(column, "y_true") for column in labels.T]
+    elif classes is None and labels.dtype == bool:
+        classes = np.array([False, True])
     elif classes is None:
         classes = sorted_classes(labels, "y_true")
-        if len(classes) == 1 and classes[0] in (0, 1):
-            # Labels of 1 alone may be the lower class of (1, 2), which would turn scores around.
-            guessed, classes = labels.dtype != bool, np.array([0, 1])
+        has_lone_label = len(classes) == 1
     elif list(classes) != sorted_classes(np.array(list(classes), object), "classes").tolist():
         raise ValueError(f"classes must be sorted and distinct; got {classes!r}.")
     scorer = as_scorer(scoring)
-    objective = choose_objective(
-        loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
-    )
+    try:
+        objective = choose_objective(
+            loss=loss, scorer=scorer, task="classifier", y_train=None, classes=classes
+        )
+    except PositiveLabelError:
+        if has_lone_label:  # its advice would be to call that label positive
+            raise ValueError(_lone_label(classes)) from None
+        raise
     if objective is None or not objective.is_the_score:
         raise ValueError(refusal(scoring, scorer, loss, classes))
-    if guessed and objective.is_row_mean and "predict" not in objective.response_methods:
-        raise ValueError(
-            "y_true holds one class only, so it is unclear which class the predicted scores are "
-            "for. Pass classes, such as classes=[0, 1]."
-        )
+    if has_lone_label and _depends_on_classes(objective):
+        raise ValueError(_lone_label(classes))
     return objective, classes
+
+
+def _depends_on_classes(objective: Objective) -> bool:
+    if objective.criterion.compares_numbers:
+        return False
+    return not (objective.is_row_mean and "predict" in objective.response_methods)
+
+
+def _lone_label(classes: Array) -> str:
+    return (
+        f"y_true holds the label {classes.tolist()[0]!r} only, and this score depends on what the "
+        "other classes are. Pass classes, with every label in sorted order, such as classes=[0, 1]."
+    )
 
 
 def _given(score: Predictions, key: Any, response: Any) -> Predictions:

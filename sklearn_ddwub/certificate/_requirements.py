@@ -3,6 +3,9 @@
 A candidate passes at a level if, for every requirement, its one-model limit at that level reaches
 the required value. One that truly misses a requirement passes only if that one limit is wrong, so
 several requirements need no split of the level. `_rules` says which level each candidate gets.
+
+The test of a capped score is about the capped score. So a winner must also reach the required value
+without the cap, on the held-out rows. That narrows the choice, and is no part of the guarantee.
 """
 
 import math
@@ -12,11 +15,14 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
-from ..losses import Array, Loss, Measurement, Objective, PositiveLabelError, as_scorer
+from ..losses import Array, Loss, Measurement, Objective, PositiveLabelError, as_scorer, in_units_of
 from ._claims import Claim, Quantity
 
 Measured = tuple[Measurement, ...]
 """One candidate's measurement for each requirement."""
+
+Uncapped = tuple[float | None, ...]
+"""One candidate's empirical risk without the cap for each requirement; None where there is none."""
 
 ObjectiveFor = Callable[[Any, Any], Objective | None]
 """Says what would be certified for a scorer and a ``loss``."""
@@ -37,6 +43,10 @@ class Requirement:
     def is_met(self, measurement: Measurement, alpha: float) -> bool:
         """Return whether the limit at `alpha` reaches the required value."""
         return self.slack(measurement.upper_limit(alpha)) >= 0
+
+    def is_met_uncapped(self, risk: float | None) -> bool:
+        """Return whether an empirical risk without the cap, if any, reaches the required value."""
+        return risk is None or self.slack(risk) >= 0
 
     def margin(self, measurement: Measurement, alpha: float) -> float:
         """Return the observed slack over the width of the limit: from 1 up, the test is passed."""
@@ -66,10 +76,14 @@ class RequirementTests:
 
     `results` has the measurements of each of the `candidates`, which are positions among all the
     names, in the order of testing. It has None for a candidate that failed.
+
+    `uncapped` is by candidate. Only the choice among those that pass reads it, so a file does not
+    keep it.
     """
 
     candidates: tuple[int, ...]
     results: tuple[Measured | None, ...] = field(repr=False)
+    uncapped: Mapping[int, Uncapped] = field(default_factory=dict, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         sizes = {len(measured) for measured in self.results if measured is not None}
@@ -99,7 +113,8 @@ def read_requirements(
     """Read the ``require`` parameter, and say how each requirement is measured.
 
     `y` holds the held-out targets. A key is looked up in `scorers` first. `loss` gives its cap to
-    a requirement on the same score, and `deciding` its positive class to an error's advice.
+    a requirement on the same errors, which keeps its own units. `deciding` gives its positive class
+    to an error's advice.
     """
     if require is None:
         return {}
@@ -132,7 +147,8 @@ def _objective(objective_for: ObjectiveFor, scoring: Any, loss: Any) -> Objectiv
     scorer = as_scorer(scoring)
     if scorer is not None:
         with suppress(ValueError):  # `loss` may have nothing to do with this score
-            if (capped := objective_for(scorer, loss)) and capped.is_the_score:
+            capped = objective_for(scorer, in_units_of(scorer, loss))
+            if capped and capped.is_the_score:
                 return capped
         if (objective := objective_for(scorer, None)) and objective.is_the_score:
             return objective

@@ -21,6 +21,7 @@ from ._requirements import (
     Measured,
     Requirement,
     RequirementTests,
+    Uncapped,
     least_margin,
     passes,
 )
@@ -155,13 +156,13 @@ class Preselected(Rule):
         return "by cross-validation, without the held-out rows"
 
 
-Contenders = Callable[[int, Measured | None, float], Collection[int]]
-"""Takes in one more candidate's index, measurements and rank, and says which may still win."""
+Contenders = Callable[[int, Measured | None, Uncapped, float], Collection[int]]
+"""Takes in one more candidate's index, results and rank, and says which may still win."""
 
 
 @dataclass(frozen=True)
 class RequirementRule(Rule):
-    """Of the candidates that are certified to meet the `requirements`, the least rank wins.
+    """Of the candidates that are `eligible` under the `requirements`, the least rank wins.
 
     With probability at least 1 - `alpha`, all that pass truly meet them. A certificate keeps the
     rule without its fields, since its claims and its `RequirementTests` say the same.
@@ -175,7 +176,9 @@ class RequirementRule(Rule):
     was_closest: ClassVar[str] = "came closest"
 
     @abstractmethod
-    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+    def tests(
+        self, measured: Mapping[int, Measured | None], uncapped: Mapping[int, Uncapped]
+    ) -> RequirementTests:
         """Put in order the candidates that met the held-out rows; None stands for a failure."""
 
     @abstractmethod
@@ -190,9 +193,18 @@ class RequirementRule(Rule):
     def contenders(self, alpha: float) -> Contenders:
         """Start to follow results, which may come in any order, so that few models are kept."""
 
-    def best(self, passed: Collection[int], ranks: Callable[[int], float]) -> int | None:
-        """Return the winner among those that passed, if any did."""
-        return min(passed, key=lambda index: (ranks(index), index), default=None)
+    def eligible(self, tests: RequirementTests, alpha: float) -> list[int]:
+        """Return those that passed, and whose held-out results need no cap to be good enough."""
+        passed = self.passed(tests, alpha)
+        return [index for index in passed if self.meets_uncapped(tests.uncapped[index])]
+
+    def meets_uncapped(self, uncapped: Uncapped) -> bool:
+        """Return whether a candidate's results reach every required value without the caps."""
+        return all(map(Requirement.is_met_uncapped, self.requirements, uncapped))
+
+    def best(self, eligible: Collection[int], ranks: Callable[[int], float]) -> int | None:
+        """Return the winner among those that are eligible, if any is."""
+        return min(eligible, key=lambda index: (ranks(index), index), default=None)
 
     def margin(self, measured: Measured, alpha: float) -> float:
         """Return a number that grows with a candidate's chance of passing."""
@@ -210,9 +222,11 @@ class Holm(RequirementRule):
     def wording(self, best: str) -> str:
         return "as the best of those that are certified to meet the requirements"
 
-    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+    def tests(
+        self, measured: Mapping[int, Measured | None], uncapped: Mapping[int, Uncapped]
+    ) -> RequirementTests:
         everyone = range(self.n_candidates)
-        return RequirementTests((*everyone,), (*map(measured.get, everyone),))
+        return RequirementTests((*everyone,), (*map(measured.get, everyone),), uncapped)
 
     def passed(self, tests: RequirementTests, alpha: float) -> list[int]:
         waiting = dict(zip(tests.candidates, tests.results, strict=True))
@@ -239,9 +253,11 @@ class Holm(RequirementRule):
         places: dict[int, tuple[float, int]] = {}
         to_beat = (inf, self.n_candidates)
 
-        def add(index: int, measured: Measured | None, rank: float) -> Collection[int]:
+        def add(
+            index: int, measured: Measured | None, uncapped: Uncapped, rank: float
+        ) -> Collection[int]:
             nonlocal places, to_beat
-            if measured and (place := (rank, index)) < to_beat:
+            if measured and self.meets_uncapped(uncapped) and (place := (rank, index)) < to_beat:
                 if passes(self.requirements, measured, alpha / self.n_candidates):
                     to_beat = place  # it passes whatever the others do
                     places = {j: each for j, each in places.items() if each < place}
@@ -263,7 +279,7 @@ class Holm(RequirementRule):
 class FixedSequence(RequirementRule):
     """Candidates are tested in an `order` set on the training rows, until one does not pass.
 
-    The last that passed wins. Each test has the requirements' whole share of delta.
+    The last that is eligible wins. Each test has the requirements' whole share of delta.
     """
 
     order: tuple[int, ...] = ()
@@ -275,10 +291,12 @@ class FixedSequence(RequirementRule):
     def wording(self, best: str) -> str:
         return "as the best in cross-validation of those certified to meet the requirements"
 
-    def tests(self, measured: Mapping[int, Measured | None]) -> RequirementTests:
+    def tests(
+        self, measured: Mapping[int, Measured | None], uncapped: Mapping[int, Uncapped]
+    ) -> RequirementTests:
         # One that failed without the held-out rows is skipped, which those rows cannot have caused.
         order = tuple(index for index in self.order if index in measured)
-        return RequirementTests(order, tuple(measured[j] for j in order))
+        return RequirementTests(order, tuple(measured[j] for j in order), uncapped)
 
     def passed(self, tests: RequirementTests, alpha: float) -> list[int]:
         for position, measured in enumerate(tests.results):
@@ -291,12 +309,22 @@ class FixedSequence(RequirementRule):
 
     def contenders(self, alpha: float) -> Contenders:
         following = dict(zip(self.order, (*self.order[1:], None), strict=True))
-        passing: set[int] = set()
+        eligible: set[int] = set()
+        # These cannot win, but the tests go on past them.
+        only_capped: set[int] = set()
 
-        def add(index: int, measured: Measured | None, rank: float) -> Collection[int]:
+        def is_overtaken(index: int) -> bool:
+            later = following[index]
+            while later is not None and later in only_capped:
+                later = following[later]
+            return later in eligible
+
+        def add(
+            index: int, measured: Measured | None, uncapped: Uncapped, rank: float
+        ) -> Collection[int]:
             if passes(self.requirements, measured, alpha):
-                passing.add(index)
-            return {j for j in passing if following[j] not in passing}
+                (eligible if self.meets_uncapped(uncapped) else only_capped).add(index)
+            return {j for j in eligible if not is_overtaken(j)}
 
         return add
 

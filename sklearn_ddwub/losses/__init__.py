@@ -10,7 +10,7 @@ from ._measurements import Count, ErrorCount, Kind, MeanLoss, Measurement, Share
 from ._objective import Objective, choose_objective
 from ._regression import AbsoluteError, PercentageError, SquaredError, ToleranceLoss
 from ._regression_scores import CappedR2
-from ._scorers import PositiveLabelError, refusal
+from ._scorers import PositiveLabelError, in_units_of, refusal
 
 __all__ = [
     "AbsoluteError",

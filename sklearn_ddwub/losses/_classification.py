@@ -21,7 +21,7 @@ from ._arrays import (
     positions,
     predicted_labels,
 )
-from ._base import CappedLoss, Criterion, Loss, check_limit
+from ._base import CappedLoss, Criterion, Loss, check_limit, unit_means
 from ._measurements import Kind
 
 # Room for probabilities that were computed in single precision, or saved with four decimals.
@@ -293,6 +293,15 @@ class LogLoss(_ClassScoreLoss, CappedLoss):
         _, own = _probabilities(truth, response, classes)
         with np.errstate(divide="ignore"):
             return np.clip(-np.log(own), *self.loss_range)
+
+    def _uncapped_risk(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None
+    ) -> float:
+        _, own = _probabilities(truth, response, classes)
+        # As in log_loss, a probability counts as at least the precision of its type.
+        dtype = as_values(response, "the prediction").dtype
+        least = float(np.finfo(dtype if dtype.kind == "f" else float).eps)
+        return float(unit_means(-np.log(np.maximum(own, least)), groups).mean())
 
 
 def _probabilities(truth: Array, response: Any, classes: Any) -> tuple[Array, Array]:

@@ -33,8 +33,10 @@ def _of_class(
     truth, predicted = as_values(y_true, "y"), as_values(y_pred, "the prediction")
     classes = sorted_classes(np.concatenate([truth, predicted]), "y").tolist()
     if len(classes) == 1:
-        if classes[0] not in (0, 1):
-            return np.nan  # nothing says whether this label is the larger of the two
+        # A scorer is not told the classes. A lone 1 may be the larger of (0, 1) or the smaller of
+        # (1, 2). No certificate rests on this value.
+        if classes[0] != 0 and truth.dtype != bool:
+            return np.nan
         classes = [0, 1]
     return float(metric(truth, predicted, pos_label=classes[position], sample_weight=weights))
 

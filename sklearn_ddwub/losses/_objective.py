@@ -7,11 +7,11 @@ import numpy as np
 
 from ._arrays import Array, KnownTargets
 from ._base import Criterion, CustomLoss, Loss
-from ._classification import ZeroOneLoss
+from ._classification import LogLoss, ZeroOneLoss
 from ._errors import absolute_errors, pack_errors, predicts_targets
 from ._measurements import Kind, Measurement
 from ._metrics import CostlyLimits
-from ._regression import SquaredError
+from ._regression import CappedError, SquaredError
 from ._regression_scores import CappedR2
 from ._scorers import Score, recognise, scorer_name
 
@@ -92,6 +92,14 @@ class Objective:
         if self.keeps_errors and not measurement.errors and predicts_targets(truth, response):
             return replace(measurement, errors=pack_errors(absolute_errors(truth, response)))
         return measurement
+
+    def uncapped_risk(
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
+    ) -> float | None:
+        """Return the empirical risk of the score that the criterion caps; None without a cap."""
+        if not isinstance(self.criterion, CappedError | LogLoss | CappedR2):
+            return None
+        return self.criterion._uncapped_risk(truth, response, classes, groups)
 
     def for_ranking(self, measurement: Measurement) -> Measurement:
         """Drop what only a winner needs, where that grows with the rows and changes no rank."""

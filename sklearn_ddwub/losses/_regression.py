@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ._arrays import Array, KnownTargets
-from ._base import CappedLoss, Loss
+from ._base import CappedLoss, Loss, unit_means
 from ._errors import absolute_errors, finite_targets
 from ._measurements import Kind, Measurement
 
@@ -96,6 +96,13 @@ class CappedError(_ResidualLoss, CappedLoss):
 
     def _of_distances(self, distances: Array) -> Array:
         return np.minimum(distances**self._power, self.loss_range[1])
+
+    def _uncapped_risk(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None
+    ) -> float:
+        with np.errstate(over="ignore"):
+            losses = unit_means(self._distances(truth, response) ** self._power, groups)
+            return self._risk_of_mean(float(losses.mean()))
 
 
 @dataclass(frozen=True)

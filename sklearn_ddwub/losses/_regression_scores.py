@@ -229,6 +229,15 @@ class CappedR2(_RegressionScore):
             float(self.cap / self.constant_cap) ** 2,
         )
 
+    def _uncapped_risk(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None
+    ) -> float:
+        # As in r2_score, the constant is the mean of these rows.
+        with np.errstate(over="ignore"):
+            error = float(np.square(absolute_errors(truth, response)).mean())
+        variance = float(truth.var())
+        return error / variance if variance else float(error > 0)
+
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any] | None:
         # R² is itself the comparison with a constant; a lower cap would flatter this one.
         return (truth.mean(), None) if self.cap == self.constant_cap else None

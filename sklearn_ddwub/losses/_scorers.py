@@ -7,7 +7,7 @@ is not what is certified.
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -83,6 +83,15 @@ def recognise(scorer: Any, known: KnownTargets) -> Score | None:
         return None
     sign, read = _READERS[call.metric]
     return read(call, known) if call.sign == sign else None
+
+
+def in_units_of(scorer: Any, loss: Any) -> Any:
+    """Return a squared error with or without its root, as `scorer` has it; any other as it is."""
+    call = ScorerCall.of(scorer)
+    measured = _ERRORS.get(str(call.metric)) if call else None
+    if isinstance(loss, SquaredError) and isinstance(measured, SquaredError):
+        return replace(loss, root=measured.root)
+    return loss
 
 
 def scorer_name(scorer: Any) -> str:
@@ -187,6 +196,12 @@ def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
     name, classes = call.function.__name__, known.classes
     if call.sign != 1 or call.methods != _PREDICT or call.options:
         return None
+    if len(classes) == 1:
+        raise ValueError(
+            f"scoring={name!r} needs two classes, but the only known label is {classes[0]!r}, and "
+            "nothing says whether that is the positive one. Give certify_predictions both labels "
+            "as `classes`, or give the selector training rows of both."
+        )
     if len(classes) != 2:
         found = f"{known.n_outputs} outputs" if known.n_outputs > 1 else f"{len(classes)}"
         raise ValueError(

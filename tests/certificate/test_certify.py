@@ -123,7 +123,7 @@ def test_bad_input_is_refused_by_name(call, message):
 
 @pytest.mark.parametrize("scoring", ["precision", "recall", "f1", "jaccard", "roc_auc"])
 def test_no_positives_give_the_trivial_bound(scoring):
-    found = certify_predictions(np.zeros(50), np.zeros((50, 2)), scoring=scoring)
+    found = certify_predictions(np.zeros(50), np.zeros((50, 2)), scoring=scoring, classes=[0, 1])
     assert (found.score_lower_bound, found.risk_lower_bound, found.empirical_risk) == (0, 0, 1)
     assert (found.interval(), found.excess_risk_bound()) == ((0, 1), pytest.approx(1))
     assert Certificate.from_json(found.to_json()).verify() == found

@@ -99,7 +99,7 @@ def test_sound_predictions_raise_no_doubt():
 
 @pytest.mark.parametrize("scoring", ["precision", "recall", "f1", "roc_auc"])
 def test_an_undefined_score_is_not_reported_as_measured(scoring):
-    found = certify_predictions(np.zeros(50), np.zeros(50), scoring=scoring)
+    found = certify_predictions(np.zeros(50), np.zeros(50), scoring=scoring, classes=[0, 1])
     assert "is undefined on the 50 held-out rows" in str(found)
     assert not any(words in str(found) for words in ("was 0%", "constant", "Check the input"))
     row = found.to_frame().loc["facts"].loc["Held-out score"]

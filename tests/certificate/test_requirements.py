@@ -35,29 +35,34 @@ def test_the_rules_agree_with_the_textbook_procedures_on_p_values(counts):
     p = np.array([1 if k is None else binom.cdf(k, N, 0.2) for k in counts])
     order = p.argsort()
     n_rejected = np.cumprod(p[order] <= ALPHA / np.arange(len(p), 0, -1)).sum()
-    assert holm.passed(holm.tests(measured), ALPHA) == sorted(order[:n_rejected])
+    assert holm.passed(holm.tests(measured, {}), ALPHA) == sorted(order[:n_rejected])
     n_rejected = np.cumprod(p <= ALPHA).sum()
-    assert sequence.passed(sequence.tests(measured), ALPHA) == list(range(n_rejected))
+    assert sequence.passed(sequence.tests(measured, {}), ALPHA) == list(range(n_rejected))
 
 
 @given(COUNTS, st.randoms())
 def test_the_winner_is_a_contender_from_its_arrival_on(counts, random):
     holm, sequence, measured = rules_for(counts)
     scores = [random.randrange(4) for _ in counts]
+    uncapped = {j: (random.choice([None, 0.1, 0.3, 0.3]),) for j in measured}
     for rule, ranks in ((holm, scores), (sequence, [-j for j in measured])):
-        winner = rule.best(rule.passed(rule.tests(measured), ALPHA), ranks.__getitem__)
+        tests = rule.tests(measured, uncapped)
+        eligible = rule.eligible(tests, ALPHA)
+        assert eligible == [j for j in rule.passed(tests, ALPHA) if uncapped[j] != (0.3,)]
+        winner = rule.best(eligible, ranks.__getitem__)
         add, arrived = rule.contenders(ALPHA), set()
         for j in random.sample(list(measured), len(counts)):
             arrived.add(j)
-            contenders = add(j, measured[j], ranks[j])
+            contenders = add(j, measured[j], uncapped[j], ranks[j])
+            assert all(uncapped[each] != (0.3,) for each in contenders)
             assert winner in contenders or winner not in arrived
 
 
 def test_holm_takes_one_step_only_with_a_limit_that_is_not_monotone(monkeypatch):
     holm, _, measured = rules_for([15, 29])
-    assert holm.passed(holm.tests(measured), ALPHA) == [0, 1]
+    assert holm.passed(holm.tests(measured, {}), ALPHA) == [0, 1]
     monkeypatch.setattr(ErrorCount, "is_monotone", False)
-    assert holm.passed(holm.tests(measured), ALPHA) == [0]
+    assert holm.passed(holm.tests(measured, {}), ALPHA) == [0]
 
 
 def pass_too_easily(rule, tests, alpha):

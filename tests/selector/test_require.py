@@ -195,9 +195,10 @@ def test_with_delta_and_verify_repeat_the_tests(cv):
 def test_when_none_passes_the_error_gives_the_bound_and_the_rows_needed(cv):
     x, labels = noisy_copies(np.random.default_rng(0), 6000, [0.08, 0.3])
     search = DDWUBSelector(Column(), {"column": [0, 1]}, cv=cv, require={"precision": 0.7})
-    search.fit(x, labels).set_params(require={"precision": 0.9}, holdout=300)
+    search.fit(x, labels).set_params(require={"precision": 0.9})
+    rows = slice(-300, None)
     with pytest.warns(NotCertifiedWarning, match="No candidate is certified") as caught:
-        search.fit(x, labels)
+        search.fit(x[:-300], labels[:-300], X_holdout=x[rows], y_holdout=labels[rows])
     assert len(caught) == 1
     assert not search.cv_results_["passed"].any()
     assert not hasattr(search, "best_estimator_")
@@ -211,7 +212,7 @@ def test_when_none_passes_the_error_gives_the_bound_and_the_rows_needed(cv):
 
     # The same held-out results, repeated, pass from about that size on.
     needed = int(re.search(r"about ([\d,]+) held", str(error.value))[1].replace(",", ""))
-    rows, rng = search.holdout_indices_, np.random.default_rng(1)
+    rng = np.random.default_rng(1)
     for times, enough in ((int(1.2 * needed / 300) + 1, True), (int(0.8 * needed / 300), False)):
         repeated = np.tile(x[rows], (times, 1))
         held_out = repeated * rng.uniform(0.5, 1, repeated.shape), np.tile(labels[rows], times)
