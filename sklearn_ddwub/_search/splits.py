@@ -87,6 +87,8 @@ class SplitPlanner:
     classifier: bool
     distinct: Indices | None = None
     unlabelled: NDArray[np.bool_] | None = None
+    # Even groups of one row each, which `rows` lacks, say which rows are related.
+    groups_given: bool = False
 
     def plan(self) -> Splits:
         """Read the ``cv`` parameter."""
@@ -182,7 +184,7 @@ class SplitPlanner:
         # Rows marked -1, such as synthetic ones, are not for testing.
         testable = splitter.test_fold != -1 if isinstance(splitter, PredefinedSplit) else None
         holdout = self._holdout(direction, testable)
-        is_vouched_for = is_stock or self.holdout_given or self.rows.groups is not None
+        is_vouched_for = is_stock or self.holdout_given or self.groups_given
         splits = Splits(
             holdout,
             users_split=self._given_split(),

@@ -88,6 +88,7 @@ class _Inputs:
     seed: int
     callbacks: Callbacks
     subgroups: Any
+    groups_given: bool
 
     def is_weighted(self, rows: Rows) -> bool:
         """Tell whether the score that selects is weighted on these rows."""
@@ -119,6 +120,7 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
         seed,
         callbacks,
         arguments.subgroups,
+        groups_given=data.rows.groups is not None,
     )
 
     if settings.holdout is None:
@@ -183,6 +185,7 @@ def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
         only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
         classifier=classifier,
         unlabelled=find_unlabelled(estimators, inputs.data),
+        groups_given=inputs.groups_given,
     )
     data, splits = split_and_check(
         findings, planner, inputs.data, assume_iid=settings.assume_iid, subgroups=inputs.subgroups

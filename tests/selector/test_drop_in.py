@@ -31,6 +31,7 @@ from sklearn_ddwub import DDWUBSelector, NotCertifiedWarning
 from sklearn_ddwub.losses import ZeroOneLoss
 
 from .models import Column, assert_same_results
+from .splitting import seed_that_holds_out
 
 TREE = DecisionTreeClassifier(random_state=0)
 DEPTHS = {"max_depth": [1, 2, 4]}
@@ -40,10 +41,11 @@ def depth_and_accuracy(model, X, y):
     return {"depth": model.get_depth(), "accuracy": model.score(X, y)}
 
 
-def compare(estimator, grid, X, y, params=None, **settings):
+def compare(estimator, grid, X, y, params=None, random_state=0, **settings):
     """Fit both searches, GridSearchCV on the training rows, and compare their tables."""
     params = params or {}
-    ours = DDWUBSelector(estimator, grid, **settings).fit(X, y, **params)
+    ours = DDWUBSelector(estimator, grid, random_state=random_state, **settings)
+    ours.fit(X, y, **params)
     rows = ours.train_indices_
     theirs = ms.GridSearchCV(estimator, grid, **settings)
     theirs.fit(X[rows], None if y is None else y[rows], **{k: v[rows] for k, v in params.items()})
@@ -157,10 +159,12 @@ def test_splitter_that_needs_every_group_still_runs(classification):
 
 def test_class_that_the_hold_out_lacks_does_not_stop_cross_validation(classification):
     X, y = classification
-    y[DDWUBSelector(TREE).fit(X, y).train_indices_[:6]] = 2
-    compare(TREE, DEPTHS, X, y, cv=5, scoring="neg_log_loss")
+    y[:6] = 2
+    seed = seed_that_holds_out(X, y, none_of=range(6))
+    compare(TREE, DEPTHS, X, y, random_state=seed, cv=5, scoring="neg_log_loss")
+    search = DDWUBSelector(TREE, DEPTHS, scoring="top_k_accuracy", loss=ZeroOneLoss())
     with pytest.raises(ValueError, match="held-out rows lack a class"):
-        DDWUBSelector(TREE, DEPTHS, scoring="top_k_accuracy", loss=ZeroOneLoss()).fit(X, y)
+        search.set_params(random_state=seed).fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -296,13 +300,6 @@ def test_mixed_table_with_only_the_name_changed():
     assert 0.5 < ours.score_lower_bound_ < 0.9
 
 
-EXPECTED_FAILURES = {
-    "check_classifiers_one_label_sample_weights": (
-        "Every row on one side of the split has zero weight, and the error says so in other words."
-    ),
-}
-
-
 @parametrize_with_checks(
     [
         DDWUBSelector(RidgeClassifier(), {"alpha": [0.1, 1]}, error_score="raise"),
@@ -310,7 +307,6 @@ EXPECTED_FAILURES = {
             DecisionTreeRegressor(random_state=0), {"max_depth": [5, 9]}, error_score="raise"
         ),
     ],
-    expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )
 @pytest.mark.filterwarnings("ignore")
 def test_estimator_checks(estimator, check):

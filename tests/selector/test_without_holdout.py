@@ -31,6 +31,7 @@ from sklearn_ddwub import (
 from sklearn_ddwub.losses import CostMatrix
 
 from .models import Column, Troubled, assert_same_results, logged_fits
+from .splitting import seed_that_holds_out
 
 TREE = DecisionTreeClassifier(random_state=0)
 SPACE = {"C": loguniform(0.01, 100), "degree": randint(1, 4), "kernel": ["rbf", "poly"]}
@@ -178,29 +179,34 @@ def held_out(classification):
 
 
 @pytest.mark.parametrize("only_in", ["held-out rows", "training rows"])
-def test_log_loss_is_computed_whichever_classes_the_split_leaves(classification, held_out, only_in):
+def test_log_loss_is_computed_whichever_classes_the_split_leaves(classification, only_in):
     X, y = classification
-    y[held_out[:1] if only_in == "held-out rows" else np.setdiff1d(range(200), held_out)[:9]] = 2
-    search = DDWUBSelector(GaussianNB(), scoring="neg_log_loss").fit(X, y)
+    rare, side = ([0], "all_of") if only_in == "held-out rows" else (range(9), "none_of")
+    y[rare] = 2
+    seed = seed_that_holds_out(X, y, **{side: rare})
+    search = DDWUBSelector(GaussianNB(), scoring="neg_log_loss", random_state=seed).fit(X, y)
+    held_out = search.holdout_indices_
     probabilities = np.c_[search.predict_proba(X[held_out]), np.zeros(len(held_out))][:, :3]
     expected = log_loss(y[held_out], probabilities, labels=[0, 1, 2])
     assert search.best_score_ == pytest.approx(-expected)
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
-def test_log_loss_is_computed_on_folds_that_lack_a_class(classification, held_out):
+def test_log_loss_is_computed_on_folds_that_lack_a_class(classification):
     X, y = classification
-    y[np.setdiff1d(range(200), held_out)[0]] = 2
+    y[0] = 2
     search = DDWUBSelector(GaussianNB(), {"var_smoothing": [1e3, 1]}, scoring="neg_log_loss", cv=3)
+    search.set_params(random_state=seed_that_holds_out(X, y, none_of=[0]))
     assert np.isfinite(search.fit(X, y).cv_results_["mean_test_score"]).all()
     assert search.best_index_ == 1
 
 
 @pytest.mark.parametrize("error_score", [np.nan, "raise"])
-def test_class_that_only_held_out_rows_have_is_named(classification, held_out, error_score):
+def test_class_that_only_held_out_rows_have_is_named(classification, error_score):
     X, y = classification[0], 2 * classification[1]
-    y[held_out[:2]] = 1
+    y[:2] = 1
     search = DDWUBSelector(XGBClassifier(n_estimators=2, n_jobs=1), error_score=error_score)
+    search.set_params(random_state=seed_that_holds_out(X, y, all_of=[0, 1]))
     with pytest.raises(ValueError, match=r"Only the held-out rows have the class 1.*holdout=None"):
         search.fit(X, y)
 
