@@ -12,10 +12,11 @@ from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from .tables import Floats, Indices, Mask, Table
+from .tables import Floats, Indices, Mask, Table, spread
 
 _MUCH_WIDER = 2
 _FEW_ROWS = 3
+_ROWS_TO_SCREEN = 5_000
 _CELLS_AT_ONCE = 2**24
 
 
@@ -33,29 +34,39 @@ def held_out_rows_set_scale(scaler: str, X: Any, columns: Indices, train: Indice
     n_rows = len(Table(X))
     if not len(train):  # the candidates are frozen, so most rows stand in for training rows
         train = np.flatnonzero(np.arange(n_rows) % 4 < 3)
-    far_out = np.zeros(n_rows, bool)
-    for block in _blocks(X, columns):
-        low, high = _extremes(training := block[train])
-        widened = np.flatnonzero(
-            _span(scaler, *_extremes(block)) > _MUCH_WIDER * _span(scaler, low, high)
-        )
+    others = np.delete(np.arange(n_rows), train)
+    # Fewer training rows only make a range look more widened, so a sample clears most columns.
+    if len(sample := train[spread(len(train), _ROWS_TO_SCREEN)]) < len(train):
+        blocks = _blocks(X, sample, others, columns)
+        columns = columns[np.concatenate([_widen_range(scaler, *block) for block in blocks])]
+    far_out = np.zeros(len(train) + len(others), bool)
+    for training, whole in _blocks(X, train, others, columns):
+        widened = np.flatnonzero(_widen_range(scaler, training, whole))
         if scaler == StandardScaler.__name__ and len(widened):
-            overall, own = (_deviations(rows[:, widened]) for rows in (block, training))
+            own, overall = (_deviations(rows[:, widened]) for rows in (training, whole))
             widened = widened[overall > _MUCH_WIDER * own]
-        far_out |= _lie_outside(block[:, widened], low[widened], high[widened])
+        if len(widened):
+            far_out |= _lie_outside(whole[:, widened], *_extremes(training[:, widened]))
     # Of n rows, √n / 10 move an error rate of 4% by at most half of its standard error.
-    return bool(far_out.sum() > max(_FEW_ROWS, np.sqrt(n_rows - len(train)) / 10))
+    return bool(far_out.sum() > max(_FEW_ROWS, np.sqrt(len(others)) / 10))
 
 
-def _blocks(X: Any, columns: Indices) -> Iterator[Any]:
-    """Give all rows of some columns at a time, so that memory stays bounded."""
-    if sparse.issparse(X):
-        yield sparse.csr_array(X, dtype=float)[:, columns]
+def _blocks(X: Any, train: Indices, others: Indices, columns: Indices) -> Iterator[tuple[Any, Any]]:
+    """Give the training rows without and with the others, in few enough columns at a time."""
+    rows = np.r_[train, others]
+    if hasattr(X, "tocsr"):
+        if len(columns):
+            whole = sparse.csr_array(X, dtype=float)[rows][:, columns]
+            yield whole[: len(train)], whole
         return
-    table = Table(X)
-    step = max(1, _CELLS_AT_ONCE // len(table))
+    table, step = Table(X), max(1, _CELLS_AT_ONCE // len(rows))
     for start in range(0, len(columns), step):
-        yield table.numbers(np.arange(len(table)), columns[start : start + step])
+        whole = table.numbers(rows, columns[start : start + step])
+        yield whole[: len(train)], whole
+
+
+def _widen_range(scaler: str, training: Any, whole: Any) -> Mask:
+    return _span(scaler, *_extremes(whole)) > _MUCH_WIDER * _span(scaler, *_extremes(training))
 
 
 def _extremes(block: Any) -> tuple[Floats, Floats]:
@@ -76,7 +87,7 @@ def _deviations(block: Any) -> Any:
 
 
 def _lie_outside(block: Any, low: Floats, high: Floats) -> Mask:
-    if not sparse.issparse(block):
+    if isinstance(block, np.ndarray):
         return np.asarray(((block < low) | (block > high)).any(axis=1))
     cells = block.tocoo()
     outside = (cells.data < low[cells.col]) | (cells.data > high[cells.col])

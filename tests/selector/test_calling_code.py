@@ -63,6 +63,18 @@ def test_scale_that_held_out_rows_set_gives_no_number(scaler, container):
     assert pipeline.fit(container(X[:, :2] @ np.ones((2, 4))), y)[-1].certificate_.approximate
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_scale_is_judged_on_all_rows_of_a_long_table(container):
+    X, y = noise(12_000)
+    search = DDWUBSelector(DummyClassifier(), cv=[(range(9000), range(9000, 12_000))])
+    pipeline = make_pipeline(pp.MaxAbsScaler(), search)
+    assert pipeline.fit(container(X), y)[-1].certificate_.approximate
+    X[-20:, 1] = 1000
+    assert_withheld(lambda: pipeline.fit(container(X), y)[-1], "took the scale")
+    X[2, 1] = 900  # one training row is enough to set that scale
+    assert pipeline.fit(container(X), y)[-1].certificate_.approximate
+
+
 def test_scaler_inside_the_selector_is_true_on_rare_large_values():
     search = make_certified_pipeline(pp.MinMaxScaler(), DDWUBSelector(SVC())).fit(*spikes())
     assert 0.1 < 1 - search.score(*spikes(1000, seed=1)) < search.risk_upper_bound_
