@@ -120,7 +120,10 @@ def report_cost() -> None:
             tables["array of 0 and 1"] = (X > 0).astype(float)
             tables["pandas, with dates"] = with_dates(pd.DataFrame(X))
             tables["array of integers"] = np.rint(10 * X)
+            tables["array of equally likely integers"] = np.floor(1e4 * X % 100)
             tables["polars"] = pl.DataFrame(X)
+            visits = pd.MultiIndex.from_product([np.arange(len(X) // 10).astype(str), range(10)])
+            tables["pandas, with subjects"] = pd.DataFrame(X, visits)
         for name, table in tables.items():
             checks, rest = np.median([seconds_in_checks(table, y) for _ in range(5)], axis=0)
             print(

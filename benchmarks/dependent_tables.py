@@ -56,8 +56,7 @@ def report(tables: pd.DataFrame, *, shuffled: bool) -> None:
         cells = [f"{part.sum()} of {len(part)} ({part.mean():.1%})" for part in parts]
         cells += [str(reasons[chosen].str.contains(sign).sum()) for sign in CAUSES.values()]
         print(f"| {kind} |", " | ".join(cells), "|")
-    for position, entry in tables[independent & withheld].iterrows():
-        print(f"{entry['package']}/{entry['item']}: {reasons[position][:130]}")
+    print("Independent, but withheld:", ", ".join(tables["item"][independent & withheld]))
 
 
 if __name__ == "__main__":

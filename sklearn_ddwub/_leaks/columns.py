@@ -16,19 +16,16 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 @dataclass(frozen=True)
 class Column:
-    """A column or a level of an index, whose values are read when they are asked for."""
+    """A column of a table, whose values are read when they are asked for."""
 
-    table: Table
+    source: Any
     position: int
     name: Any = None
-    in_index: bool = False
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.source)
 
     def __str__(self) -> str:
-        if self.in_index:
-            return "the index" if self.name is None else f"the index level {self.name!r}"
         return f"column {self.position if self.name is None else self.name!r}"
 
     @property
@@ -38,7 +35,21 @@ class Column:
 
     def values(self, rows: Indices | None = None) -> NDArray[Any]:
         """Give the values as numbers, as dates, or else as objects."""
-        return self.table.column(self.position, rows)
+        return np.asarray(self.source.column(self.position, rows))
+
+
+class Level(Column):
+    """A level of a pandas index."""
+
+    def __str__(self) -> str:
+        return "the index" if self.name is None else f"the index level {self.name!r}"
+
+    def values(self, rows: Indices | None = None) -> NDArray[Any]:
+        """Give the values as numbers, as dates, or else as objects."""
+        index = self.source if rows is None else self.source[rows]
+        # Without their names, levels are found by position even if they are named by numbers.
+        unnamed = index.set_names([None] * index.nlevels)
+        return Table(unnamed.get_level_values(self.position)).column(0)
 
 
 def names_of(frame: Any) -> list[Any]:
@@ -56,7 +67,7 @@ def columns_of(table: Table, container: Any) -> list[Column]:
     everything, names = np.arange(table.shape[1]), names_of(container)
     outer = np.r_[everything[:_COLUMNS_AT_EACH_END], everything[-_COLUMNS_AT_EACH_END:]]
     return [
-        Column(table, position, names[position] if names else None)
+        Column(table, position, names[position] if len(names) == len(everything) else None)
         for position in sorted({*outer.tolist(), *table.columns_of_objects()})
     ]
 
@@ -67,5 +78,4 @@ def levels_of(*parts: Any) -> list[Column]:
     if len(indexes) < len(parts) or all(isinstance(each, pd.RangeIndex) for each in indexes):
         return []
     index = indexes[0].append(indexes[1:]) if len(indexes) > 1 else indexes[0]
-    table = Table(index.set_names(range(index.nlevels)).to_frame(index=False))
-    return [Column(table, level, name, in_index=True) for level, name in enumerate(index.names)]
+    return [Level(index, position, name) for position, name in enumerate(index.names)]

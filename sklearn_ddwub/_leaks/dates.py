@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom, norm, rankdata
 
-from .columns import Column
+from .columns import Column, Level
 from .tables import Indices, Table, spread, stretches
 
 _FEWEST_TIMES = 10
@@ -44,7 +44,7 @@ def orders_in_time(columns: Sequence[Column]) -> list[Indices]:
             if _runs_like_a_clock(times[known]):
                 return [rows, *_by_place_in_date(rows[known], times[known])]
     for column in columns:
-        is_whole_index = column.in_index and column.table.shape[1] == 1
+        is_whole_index = isinstance(column, Level) and column.source.nlevels == 1
         if is_whole_index and column.values(rows[:1]).dtype.kind == "M":
             return _by_date(column.values(), rows)
     return []
@@ -122,7 +122,7 @@ def _readings(texts: NDArray[Any]) -> Iterator[NDArray[Any]]:
             dates = pd.to_datetime(
                 texts, errors="coerce", format="mixed", dayfirst=dayfirst, utc=True
             )
-        if dates.isna().mean() > 0.5:
+        if np.mean(dates.isna()) > 0.5:
             return
         yield dates.dropna().tz_convert(None).to_numpy()
 

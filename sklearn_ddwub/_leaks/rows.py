@@ -204,8 +204,7 @@ class _RowCheck:
         if self._data.rows.groups is not None:
             return
         given = [rows for rows, _, _ in self._parts]
-        levels = levels_of(*(rows.X for rows in given)) or levels_of(*(rows.y for rows in given))
-        columns = [*levels, *columns_of(self._X, given[0].X)]
+        columns = [*_levels(given), *columns_of(self._X, given[0].X)]
         if subgroups is not None:
             columns = self._without_subgroups(columns, subgroups)
         # Copies share their subject and their target, but have been dealt with.
@@ -230,9 +229,7 @@ class _RowCheck:
         dated = [
             (y, order)
             for rows, X, y in self._parts
-            for order in orders_in_time(
-                [*columns_of(X, self._data.rows.X), *levels_of(rows.X), *levels_of(rows.y)]
-            )
+            for order in orders_in_time([*columns_of(X, self._data.rows.X), *_levels([rows])])
         ]
         if not dated:
             return
@@ -268,6 +265,11 @@ class _RowCheck:
         chosen = test[spread(len(test), _ROWS_IN_FINGERPRINT)]
         hashes = with_targets(X.row_hashes(chosen), y.row_hashes(chosen))
         return hashlib.sha256(b"%d:" % len(test) + hashes.astype("<u8").tobytes()).hexdigest()
+
+
+def _levels(parts: list[Rows]) -> list[Column]:
+    """List the levels of the features' index, or if it says nothing, those of the targets'."""
+    return levels_of(*(rows.X for rows in parts)) or levels_of(*(rows.y for rows in parts))
 
 
 def _in_order_of(X: Any, other: Any) -> Any:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc
 from scipy.stats import rankdata
 
-from .columns import Column
+from .columns import Column, Level
 from .tables import Floats, Indices, Table, spread, stretches
 
 _FEWEST_SUBJECTS = 10
@@ -25,7 +25,6 @@ _LEAST_CORRELATION = 0.1
 _FALSE_ALARM = 1e-4
 _SCREENED_ROWS = 101
 _MOST_TARGETS = 10
-_FEWEST_IN_A_CLASS = 10
 _SUBJECT = (
     "subject|subj|patient|participant|person|individual|respondent|customer|client|user|account|"
     "household|firm|company|country|county|device|session"
@@ -72,7 +71,7 @@ def without_strata(columns: Sequence[Column], strata: Table, first_row: int = 0)
 
 
 def _is_declared_a_key(column: Column) -> bool:
-    return column.in_index or bool(_NAME_OF_A_KEY.search(" ".join(column.words)))
+    return isinstance(column, Level) or bool(_NAME_OF_A_KEY.search(" ".join(column.words)))
 
 
 def _are_labels(values: NDArray[Any]) -> bool:
@@ -89,7 +88,7 @@ def _codes(column: Column, rows: Indices | None) -> Indices:
     values = column.values(rows)
     if values.dtype.kind == "O" and pd.api.types.infer_dtype(values) != "string":
         # Cells such as lists cannot be factorized, but their text can.
-        values = np.where(pd.isna(values), None, np.frompyfunc(str, 1, 1)(values))
+        values = pd.Series(values).map(str, na_action="ignore").to_numpy()
     return np.asarray(pd.factorize(values)[0])
 
 
@@ -133,17 +132,15 @@ class _Targets:
         scores = []
         for position in range(min(self._y.shape[1], _MOST_TARGETS)):
             values = self._y.column(position, self._rows)
-            codes = _codes(Column(self._y, position), self._rows) + 1
-            sizes = np.bincount(codes)
-            # The test would take a chance meeting of a few unusual targets for a pattern.
-            if len(codes) - sizes.max() < _FEWEST_IN_A_CLASS:
-                continue
             if not self._are_classes and values.dtype.kind in "iuf":
                 scores.append(rankdata(np.nan_to_num(values)))
                 continue
+            codes = _codes(Column(self._y, position), self._rows) + 1
+            sizes = np.bincount(codes)
             largest = np.argsort(-sizes, kind="stable")[:_MOST_TARGETS]
-            largest = largest[sizes[largest] >= _FEWEST_IN_A_CLASS]
-            scores += [(codes == code).astype(float) for code in largest]
+            if np.count_nonzero(sizes) == 2:  # either class says all
+                largest = largest[:1]
+            scores += [(codes == code).astype(float) for code in largest if sizes[code]]
         return scores
 
     def correlate_within(self, codes: Indices) -> bool:
@@ -151,9 +148,24 @@ class _Targets:
         known = codes >= 0
         for scores in self._scores:
             correlation, p_value = intraclass_correlation(codes[known], scores[known])
-            if correlation > _LEAST_CORRELATION and p_value < _FALSE_ALARM / len(self._scores):
+            if (
+                correlation > _LEAST_CORRELATION
+                and p_value < _FALSE_ALARM / len(self._scores)
+                and _several_subjects_show_it(codes[known], scores[known])
+            ):
                 return True
         return False
+
+
+def _several_subjects_show_it(codes: Indices, values: Floats) -> bool:
+    """Tell whether the correlation rests on more than four subjects.
+
+    The F-test takes it for a pattern if rows of a rare class meet in a subject or two by chance.
+    """
+    centred = values - values.mean()
+    products = np.bincount(codes, centred) ** 2 - np.bincount(codes, centred**2)
+    # For k subjects with equal sums of products, the ratio of the two sides is √k / 2.
+    return bool(products.sum() > 2 * np.sqrt((products**2).sum()))
 
 
 def intraclass_correlation(codes: Indices, values: Floats) -> tuple[float, float]:
