@@ -158,7 +158,7 @@ class SplitPlanner:
     def _folds_of_groups(self, groups: Indices, n_folds: int, by_class: bool) -> Splits:
         """Read a number as folds that keep groups together, with one group in each at least."""
         holdout = self._holdout()
-        if (n_groups := np.count_nonzero(np.bincount(groups[holdout.train]))) < 2:
+        if (n_groups := len(np.unique(groups[holdout.train]))) < 2:
             raise ValueError(_NO_FOLDS)
         by_class = by_class and n_groups <= _MOST_GROUPS_TO_STRATIFY
         splitter = (StratifiedGroupKFold if by_class else GroupKFold)(min(n_folds, n_groups))
