@@ -147,7 +147,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     require : dict, optional
         Scores and the least value allowed, such as ``{"precision": 0.9}``. Only a candidate that
         is certified to meet all of them can win. If none is, `fit` warns and there is no
-        `best_estimator_`. A key is a score's name, a key of `scoring`, or a scorer.
+        `best_estimator_`. A key is a score's name, a key of `scoring`, or a scorer. A capped score
+        must also reach its value without the cap, on the held-out rows.
     baseline : estimator or (str, estimator), optional
         A model to compare with, which is no candidate. The certificate bounds the winner's gain
         over it on the deciding metric. A copy of it is trained on the training rows, unless it is
@@ -166,8 +167,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     timeout : float, optional
         The seconds allowed for fitting and scoring one candidate on one split.
     random_state : int, RandomState or None, default=0
-        Seeds the drawn settings, the split and the bound.
-        Trying seeds until the bound looks good voids it.
+        Seeds the drawn settings and, together with the data, the split and the bound. None draws
+        a seed from the operating system. Trying seeds until the bound looks good voids it.
 
     Attributes
     ----------

@@ -28,7 +28,7 @@ from ._measuring import Predictions, check_comparable, measure_claims
 from ._requirements import RequirementTests, read_requirements
 from ._rules import RequirementRule, choose_rule
 from ._shortfall import explain_shortfall
-from ._subgroups import read_subgroups
+from ._subgroups import check_row_order, read_subgroups
 
 
 def certify_predictions(
@@ -94,6 +94,8 @@ def certify_predictions(
     >>> certificate.best_name, round(certificate.score_lower_bound, 3)
     ('careful', 0.948)
     """
+    check_row_order("groups", groups, y_true, "y_true")
+    check_row_order("subgroups", subgroups, y_true, "y_true")
     keys, responses = read_predictions(predictions)
     position, keys = find_baseline(baseline, keys)
     scores = _scores_of(y_true, scoring, loss, classes, groups)

@@ -1,7 +1,6 @@
 """How many held-out rows are needed: for a margin on a score, or to meet a requirement."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -11,14 +10,9 @@ from scipy.special import ndtri
 
 from .. import bounds
 from ..losses import Measurement, Objective, as_scorer, choose_objective
-from ._issue import HoldoutSample, Request
-from ._printing import DOWN, NEAREST, UP, as_plain, number
-from ._requirements import Measured, Requirement, RequirementTests, passes
-from ._rules import RequirementRule
 
 # Some limits take memory in proportion to the rows.
 _MOST_ROWS = 10**7
-_MOST_ROWS_TO_SUGGEST = 10**6
 # The size of the made-up sample that a plan starts from.
 _ROWS_OF_THE_RARER_CLASS = 2000
 _RAREST_SHARE = 1e-4
@@ -117,7 +111,7 @@ def required_holdout_size(
     def suffices(n: int) -> bool:
         return typical.resized(predicted * n / size).upper_limit(level) <= expected_risk + margin
 
-    if (needed := _fewest_rows(suffices, n_rows, _MOST_ROWS)) is None:
+    if (needed := fewest_rows(suffices, n_rows, _MOST_ROWS)) is None:
         raise ValueError(f"A margin of {margin:g} needs over {_MOST_ROWS:,} rows. Widen it.")
     return needed
 
@@ -177,7 +171,7 @@ def _typical_measurement(
     return measured(badness), size
 
 
-def _fewest_rows(suffices: Callable[[int], bool], start: int, most: int) -> int | None:
+def fewest_rows(suffices: Callable[[int], bool], start: int, most: int) -> int | None:
     """Find the fewest rows that suffice, to about one part in 500, or None if `most` do not."""
     low, high = 0, min(start, most)
     while not suffices(high):
@@ -188,62 +182,3 @@ def _fewest_rows(suffices: Callable[[int], bool], start: int, most: int) -> int 
         middle = (low + high) // 2
         low, high = (low, middle) if suffices(middle) else (middle, high)
     return high
-
-
-def explain_shortfall(
-    request: Request, sample: HoldoutSample, tests: RequirementTests, names: Sequence[str]
-) -> str:
-    """Say how close a search came when no candidate passed, and what would help."""
-    rule, n_samples = request.rule, sample.n_samples
-    assert isinstance(rule, RequirementRule)
-    index, level = rule.closest(tests, request.levels.requirements)
-    opening, name = "No candidate is certified to meet `require`.", as_plain(names[index])
-    if not (measured := tests.of(index)):
-        return (
-            f"{opening} The first to be tested, {name}, failed on the held-out rows, which ends "
-            "the tests. Its error is in cv_results_['failure']."
-        )
-    units = "rows" if sample.groups is None else "groups"
-    results = "; ".join(map(_result, rule.requirements, measured, [level] * len(measured)))
-    advice = _advice(rule.requirements, measured, level, n_samples, units)
-    held_out = f"{n_samples:,} held-out {units}"
-    return f"{opening} {name} {rule.was_closest}. On {held_out}, {results}. {advice}"
-
-
-def _result(requirement: Requirement, measurement: Measurement, level: float) -> str:
-    quantity = requirement.quantity
-    side, rounding = ("at most", UP) if quantity.offset is None else ("at least", DOWN)
-
-    def shown(value: float, rounding: str = NEAREST) -> str:
-        finite = math.isfinite(value)
-        return number(value, rounding, percent=quantity.is_rate) if finite else str(value)
-
-    wanted = f"{side} {shown(requirement.value)} is required"
-    if not measurement.is_defined:
-        return f"its {quantity.name} is undefined there, and {wanted}"
-    observed = shown(quantity.value(measurement.risk))
-    bound = shown(quantity.value(measurement.upper_limit(level)), rounding)
-    return f"its {quantity.name} was {observed} and the bound reached {bound}, where {wanted}"
-
-
-def _advice(
-    requirements: tuple[Requirement, ...], measured: Measured, level: float, n: int, units: str
-) -> str:
-    pairs = zip(requirements, measured, strict=True)
-    if not all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in pairs):
-        return (
-            f"The held-out result itself falls short, so it does not tell how many {units} would "
-            "do. Require less, or try better candidates."
-        )
-
-    def suffices(size: int) -> bool:
-        return size > n and passes(requirements, (*(m.resized(size / n) for m in measured),), level)
-
-    most = max(_MOST_ROWS_TO_SUGGEST, 2 * n)
-    needed = _fewest_rows(suffices, 2 * n, most)
-    count = number(needed or most, UP, percent=False, digits=2)
-    return (
-        f"With the same results, {'about' if needed else 'more than'} {count} held-out {units} "
-        f"would be needed. Hold out more, or require less; either way, it takes new {units}, since "
-        "these have now been seen."
-    )

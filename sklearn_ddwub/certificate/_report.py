@@ -390,11 +390,12 @@ def _results(certificate: Certificate) -> tuple[Item, ...]:
 
 def _details(certificate: Certificate) -> tuple[Item, ...]:
     evidence, effective = certificate.evidence, certificate.effective_candidates
+    has_seed = evidence.is_seeded or certificate.search  # a search's seed also split the rows
     items = (
         Item("Method", _method(certificate)),
         Item("Allowance for selection", _allowance(certificate), effective),
         Item("Fingerprint", certificate.fingerprint or ""),
-        Item("Seed", str(evidence.random_state) if evidence.is_seeded else ""),
+        Item("Seed", str(evidence.random_state) if has_seed else ""),
         Item("Versions", ", ".join(map(" ".join, certificate.versions))),
     )
     return tuple(item for item in items if item.text)

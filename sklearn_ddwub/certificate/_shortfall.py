@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from . import _planning
+from ..losses import Measurement
 from ._issue import HoldoutSample, Request
+from ._planning import fewest_rows
 from ._printing import DOWN, NEAREST, UP, as_plain, number
-from ._requirements import Requirement, RequirementTests
+from ._requirements import Measured, Requirement, RequirementTests, passes
 from ._rules import RequirementRule
+
+_MOST_ROWS_TO_SUGGEST = 10**6
 
 
 def explain_shortfall(
@@ -22,7 +25,7 @@ def explain_shortfall(
     else:
         index, outcome = rule.closest(tests, alpha)[0], rule.was_closest
         if not _is_flattered(rule, tests, index):
-            return _planning.explain_shortfall(request, sample, tests, names)
+            return _closest_miss(request, sample, tests, names)
     results = zip(rule.requirements, tests.uncapped[index], strict=True)
     misses = "; ".join(
         _miss(requirement, risk)
@@ -59,3 +62,62 @@ def _miss(requirement: Requirement, risk: float) -> str:
     wanted = number(requirement.value, NEAREST, percent=percent)
     name = quantity.short_name.removeprefix("capped ")
     return f"its {name} was {found}, where {side} {wanted} is required"
+
+
+def _closest_miss(
+    request: Request, sample: HoldoutSample, tests: RequirementTests, names: Sequence[str]
+) -> str:
+    """Say how close a search came when no candidate passed, and what would help."""
+    rule, n_samples = request.rule, sample.n_samples
+    assert isinstance(rule, RequirementRule)
+    index, level = rule.closest(tests, request.levels.requirements)
+    opening, name = "No candidate is certified to meet `require`.", as_plain(names[index])
+    if not (measured := tests.of(index)):
+        return (
+            f"{opening} The first to be tested, {name}, failed on the held-out rows, which ends "
+            "the tests. Its error is in cv_results_['failure']."
+        )
+    units = "rows" if sample.groups is None else "groups"
+    results = "; ".join(map(_result, rule.requirements, measured, [level] * len(measured)))
+    advice = _advice(rule.requirements, measured, level, n_samples, units)
+    held_out = f"{n_samples:,} held-out {units}"
+    return f"{opening} {name} {rule.was_closest}. On {held_out}, {results}. {advice}"
+
+
+def _result(requirement: Requirement, measurement: Measurement, level: float) -> str:
+    quantity = requirement.quantity
+    side, rounding = ("at most", UP) if quantity.offset is None else ("at least", DOWN)
+
+    def shown(value: float, rounding: str = NEAREST) -> str:
+        finite = math.isfinite(value)
+        return number(value, rounding, percent=quantity.is_rate) if finite else str(value)
+
+    wanted = f"{side} {shown(requirement.value)} is required"
+    if not measurement.is_defined:
+        return f"its {quantity.name} is undefined there, and {wanted}"
+    observed = shown(quantity.value(measurement.risk))
+    bound = shown(quantity.value(measurement.upper_limit(level)), rounding)
+    return f"its {quantity.name} was {observed} and the bound reached {bound}, where {wanted}"
+
+
+def _advice(
+    requirements: tuple[Requirement, ...], measured: Measured, level: float, n: int, units: str
+) -> str:
+    pairs = zip(requirements, measured, strict=True)
+    if not all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in pairs):
+        return (
+            f"The held-out result itself falls short, so it does not tell how many {units} would "
+            "do. Require less, or try better candidates."
+        )
+
+    def suffices(size: int) -> bool:
+        return size > n and passes(requirements, (*(m.resized(size / n) for m in measured),), level)
+
+    most = max(_MOST_ROWS_TO_SUGGEST, 2 * n)
+    needed = fewest_rows(suffices, 2 * n, most)
+    count = number(needed or most, UP, percent=False, digits=2)
+    return (
+        f"With the same results, {'about' if needed else 'more than'} {count} held-out {units} "
+        f"would be needed. Hold out more, or require less; either way, it takes new {units}, since "
+        "these have now been seen."
+    )

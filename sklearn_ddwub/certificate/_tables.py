@@ -27,7 +27,7 @@ from ._issue import Caveats, Description, Request, Selection, issue_described
 from ._measuring import Predictions, measure_claims
 from ._methods import check_bound
 from ._rules import choose_rule
-from ._subgroups import read_subgroups
+from ._subgroups import check_row_order, read_subgroups
 
 _TRANSPOSED = (
     "there are more candidates than rows. Is the matrix transposed? Each candidate must be a "
@@ -142,6 +142,8 @@ def certify(
     >>> certificate.best_name, certificate.empirical_risk, round(certificate.risk_upper_bound, 2)
     ('b', 0.1, 0.12)
     """
+    check_row_order("groups", groups, losses, "losses")
+    check_row_order("subgroups", subgroups, losses, "losses")
     reading = Reading.checked(loss_range, greater_is_better, missing)
     table = LossTable.read(losses, names, reading, baseline)
     codes = read_groups(groups, table.n_samples)

@@ -4,7 +4,6 @@
 table, and `_ranking` those that need the order of the predicted scores.
 """
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +15,6 @@ from .. import bounds
 from ._arrays import Array, as_values, one_per_row, positions
 from ._base import Criterion
 from ._measurements import Count, Kind, Measurement
-
-_FRESH_BITS = 20
 
 
 @dataclass(frozen=True)
@@ -88,10 +85,8 @@ class RandomisedLimits(CostlyLimits):
 
     def drawn_from(self, *sample: Array, n_runs: int, n_kinds: int) -> Self:
         """Take the seed from rows of `n_kinds` kinds, which come in `n_runs` orderly stretches."""
-        # Each row that is out of place adds two stretches, and could have been anywhere in one.
-        bits_per_row = max(1.0, math.log2(len(sample[0]) / n_runs))
-        bits = n_kinds + bits_per_row * (n_runs - n_kinds) / 2
-        return replace(self, seed=_seed(0, *sample), may_repeat=bits < _FRESH_BITS)
+        may_repeat = bounds.seed_may_repeat(len(sample[0]), n_runs=n_runs, n_kinds=n_kinds)
+        return replace(self, seed=_seed(0, *sample), may_repeat=may_repeat)
 
     def seeded(self, random_state: int) -> Self:
         return replace(self, seed=_seed(random_state, np.array([self.seed])))

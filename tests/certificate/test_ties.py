@@ -45,12 +45,18 @@ def test_leaderboards_are_true_at_the_promised_rate_as_arrays_pandas_and_polars(
 def test_moving_named_columns_changes_neither_the_winner_nor_a_number(drawn, container):
     table, moved = drawn
     before = certify({f"model {j}": column for j, column in enumerate(table.T)})
-    assert before.risk_upper_bound == bounds.ddwub_replay(table).upper_bound
+    plain = bounds.ddwub_replay(table).upper_bound
+    if dict(before.constructions)["ddwub"] == "steady-replay/1":  # few or sorted rows
+        assert before.risk_upper_bound >= plain
+    else:
+        assert before.risk_upper_bound == plain
     columns = container({f"model {j}": table[:, j] for j in moved})
     for after in (
         certify(columns),
         certify_predictions(np.zeros(len(table), dtype=int), columns),
-        certify_predictions(np.zeros(len(table), dtype=int), columns, scoring=RECALL_OF_0),
+        certify_predictions(
+            np.zeros(len(table), dtype=int), columns, scoring=RECALL_OF_0, classes=[0, 1]
+        ),
     ):
         assert (after.best_name, after.bounds) == (before.best_name, before.bounds)
         assert after.ranking()["name"].tolist() == before.ranking()["name"].tolist()
