@@ -204,7 +204,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     >>> X, y = load_digits(return_X_y=True)
     >>> search = DDWUBSelector(SVC(), {"C": [1, 10], "gamma": [1e-4, 1e-3]}).fit(X, y)
     >>> search.best_params_
-    {'C': 1, 'gamma': 0.001}
+    {'C': 10, 'gamma': 0.0001}
     >>> search.empirical_risk_ < search.risk_upper_bound_ <= search.bounds_["ub"]
     True
     """

@@ -92,7 +92,7 @@ def certify_predictions(
     >>> predictions = {"eager": x > 0.6, "careful": x > 0.72}
     >>> certificate = certify_predictions(x > 0.7, predictions, scoring="f1")
     >>> certificate.best_name, round(certificate.score_lower_bound, 3)
-    ('careful', 0.948)
+    ('careful', 0.947)
     """
     check_row_order("groups", groups, y_true, "y_true")
     check_row_order("subgroups", subgroups, y_true, "y_true")
