@@ -214,6 +214,16 @@ def were_seen(held_out: Hashes, seen: Hashes) -> bool:
     return bool(chance < _FALSE_ALARM) or np.array_equal(np.sort(held_out), np.sort(seen))
 
 
+def meet_too_often(held_out: Hashes, seen: Hashes, table: Hashes) -> bool:
+    """Tell whether held-out rows repeat seen ones, although no rows of their table repeat.
+
+    Among new draws, every pair of rows is as likely to be equal as any other.
+    """
+    across, within = len(held_out) * len(seen), len(table) * (len(table) - 1) / 2
+    chance = (across / (across + within)) ** count_repeats(held_out, seen)
+    return chance < _FALSE_ALARM and pd.Index(table).is_unique
+
+
 def is_oversampled(classes: Indices, n_copies: Indices) -> bool:
     """Tell whether one class is full of copies and another has next to none."""
     sizes, originals = np.bincount(classes), np.bincount(classes, 1 / n_copies)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._search import Data, Split, count_rows
-from .copies import were_seen
+from .copies import count_repeats, meet_too_often, were_seen
 from .findings import Findings
 from .tables import Hashes, Table, UnreadableError
 
@@ -106,7 +106,10 @@ def _holds_features(found: Any, rows: Any, data: Data, holdout: Split) -> bool:
         return False
     # Most containers keep their numbers in single precision.
     table.single_precision = X.single_precision = True
-    return were_seen(X.row_hashes(holdout.test), table.row_hashes(rows))
+    held_out, seen = X.row_hashes(holdout.test), table.row_hashes(rows)
+    if not count_repeats(held_out, seen):
+        return False
+    return were_seen(held_out, seen) or meet_too_often(held_out, seen, X.row_hashes())
 
 
 def _holds_targets(name: str, value: Any, data: Data, holdout: Split) -> bool:

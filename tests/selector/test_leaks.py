@@ -277,6 +277,8 @@ def test_held_out_rows_among_the_fit_parameters_give_no_number(columns):
     search, own = DDWUBSelector(Column()), {"X_holdout": X[300:], "y_holdout": y[300:]}
     assert_withheld(lambda: search.fit(X, y, eval_set=[(X, y)]), "eval_set")
     assert_withheld(lambda: search.fit(X, y, eval_set=[(X[:160], y[:160])]), "eval_set")
+    noise = np.column_stack([X, np.random.default_rng(0).random(len(X))])
+    assert_withheld(lambda: search.fit(noise, y, eval_set=[(noise[:40], y[:40])]), "eval_set")
     assert_withheld(lambda: search.fit(X[:300], y[:300], **own, X_val=X[300:]), "X_val")
     scaled = [(2 * X[300:], y[300:])]
     assert_withheld(lambda: search.fit(X[:300], y[:300], **own, eval_set=scaled), "eval_set")
