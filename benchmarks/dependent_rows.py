@@ -20,8 +20,8 @@ from sklearn.naive_bayes import GaussianNB
 from benchmarks.datasets import load
 from benchmarks.dependent_cases import CASES, CONTAINERS, run, with_dates
 from sklearn_ddwub import DDWUBSelector
+from sklearn_ddwub._fit import plan
 from sklearn_ddwub._search import SplitPlanner
-from sklearn_ddwub._selection import plan
 
 PER_DISTINCT_ROW = "per distinct row"
 BUNDLED = ("iris", "wine", "breast_cancer", "digits", "diabetes", "linnerud")

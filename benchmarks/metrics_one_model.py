@@ -16,8 +16,8 @@ from sklearn import ensemble, linear_model, metrics
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import datasets
-from sklearn_ddwub.losses import Measurement, Objective, as_scorer, choose_objective
-from sklearn_ddwub.losses._ratios import ClassRatios
+from sklearn_ddwub._scores import Measurement, Objective, as_scorer, choose_objective
+from sklearn_ddwub._scores.ratios import ClassRatios
 
 Array = NDArray[Any]
 

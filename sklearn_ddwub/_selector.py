@@ -14,19 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._leaks import digest_rows
-from ._mlflow import autologged
-from ._search import (
-    SINGLE,
-    Callbacks,
-    CallbackSupportMixin,
-    add_callback_routes,
-    list_families,
-    take_columns,
-    warn_of_failures,
-    with_callbacks,
-)
-from ._selection import (
+from ._fit import (
     FitArguments,
     Settings,
     add_routes,
@@ -36,6 +24,18 @@ from ._selection import (
     plan_search,
     route_score,
     run_search,
+)
+from ._integrations import autologged
+from ._leaks import digest_rows
+from ._search import (
+    SINGLE,
+    Callbacks,
+    CallbackSupportMixin,
+    add_callback_routes,
+    list_families,
+    take_columns,
+    warn_of_failures,
+    with_callbacks,
 )
 from .certificate import Certificate, why_no_score
 from .exceptions import NotCertifiedError, NotCertifiedWarning, warn

@@ -9,12 +9,14 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "sklearn_ddwub"
 MAY_IMPORT = {
     "bounds": set(),
-    "losses": {"bounds"},
-    "certificate": {"bounds", "losses"},
-    "plots": {"bounds", "losses", "certificate"},
+    "_scores": {"bounds"},
+    "_guarantee": {"bounds", "_scores"},
+    "certificate": {"bounds", "_scores", "_guarantee"},
+    "plots": {"_guarantee", "certificate"},
     "_search": set(),
     "_leaks": {"_search"},
-    "_selection": {"bounds", "losses", "certificate", "_search", "_leaks"},
+    "_certify": {"_scores", "_guarantee", "certificate", "_leaks"},
+    "_fit": {"bounds", "_scores", "_guarantee", "certificate", "_search", "_leaks"},
 }
 
 
@@ -32,7 +34,7 @@ def imports(folder):
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_part_imports_only_what_lies_below_it(part):
     used = {path[1] for path in imports(PACKAGE / part) if path[0] == PACKAGE.name}
-    assert used - {part, "_internals", "exceptions"} <= MAY_IMPORT[part]
+    assert used - {part, "_findings", "_internals", "exceptions"} <= MAY_IMPORT[part]
 
 
 def test_packages_take_from_each_other_only_what_they_export():

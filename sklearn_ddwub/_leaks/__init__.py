@@ -1,7 +1,6 @@
 """Look for ways in which the held-out rows may have reached the candidates."""
 
 from .callbacks import check_callbacks
-from .findings import Findings
 from .frozen import check_frozen_parts, digest_rows
 from .order import split_seed
 from .parameters import check_parameters

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from .._findings import Findings
 from .._search import Callbacks, Data, Split
-from .findings import Findings
 from .fit_params import check_fit_params
 
 

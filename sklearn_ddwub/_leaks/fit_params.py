@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._findings import Findings
 from .._search import Data, Split, count_rows
 from .copies import count_repeats, meet_too_often, were_seen
-from .findings import Findings
 from .tables import Hashes, Table, UnreadableError
 
 _FEWEST_TO_RECOGNISE = 30

@@ -12,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .._findings import Findings
 from .._search import Data, Rows, Split, copy_rows
-from .findings import Findings
 from .tables import Hashes, Indices, Table, UnreadableError
 
 FROZEN_REMARK = (

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from .._findings import Findings
 from .._search import Data, Split
-from .findings import Findings
 from .fit_params import check_fit_params
 
 

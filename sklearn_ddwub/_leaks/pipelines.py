@@ -24,8 +24,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
+from .._findings import Findings
 from .._search import Rows, fit_after_steps
-from .findings import Findings
 from .frozen import FROZEN_REMARK
 from .scalers import follows_extremes, held_out_rows_set_scale
 from .tables import Indices, Mask, Table, UnreadableError

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._findings import Findings
 from .._search import Data, Rows, Split, SplitPlanner, Splits
 from ..exceptions import warn
 from .columns import Column, columns_of, levels_of, names_of
@@ -24,7 +25,6 @@ from .copies import (
     were_seen,
 )
 from .dates import neighbours_correlate, orders_in_time
-from .findings import Findings
 from .fit_params import check_fit_params
 from .interpolation import class_codes, has_interpolated_rows
 from .pipelines import Callers

@@ -8,9 +8,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..losses import MeanLoss, error_quantile_upper
-from ._claims import levels_of
-from ._rules import BestScore, LeastLoss
+from .._guarantee import BestScore, LeastLoss, levels_of
+from .._scores import MeanLoss, error_quantile_upper
 
 if TYPE_CHECKING:
     from ._certificate import Certificate

@@ -8,23 +8,25 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ..bounds import check_delta
-from . import _layouts, _storage
-from ._advice import Advice, advise
-from ._claims import Claim, level_of_each, levels_of
-from ._evidence import Evidence
-from ._methods import (
+from .._guarantee import (
     LOWER,
+    Claim,
+    Evidence,
     Method,
     compute_numbers,
     error_quantile,
     excess_risk_bound,
+    level_of_each,
+    levels_of,
+    requirements_in,
     simultaneous_intervals,
     stored_methods,
 )
+from ..bounds import check_delta
+from . import _layouts, _storage
+from ._advice import Advice, advise
 from ._printing import as_plain
 from ._report import claim, claims_of, summarise
-from ._requirements import requirements_in
 from ._schemas import Search
 
 _TOLERANCE = 1e-9

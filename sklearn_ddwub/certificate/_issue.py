@@ -2,21 +2,37 @@
 
 import platform
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
 
+from .._findings import Findings
+from .._guarantee import (
+    RULES,
+    Claim,
+    Evidence,
+    Levels,
+    Measured,
+    Prior,
+    RequirementRule,
+    RequirementTests,
+    Rule,
+    Situation,
+    check_bound,
+    choose_methods,
+    compute_numbers,
+    pack_table,
+    share_delta,
+    steadied,
+    unpack_bits,
+    unpack_table,
+)
+from .._scores import Array, Kind, Measurement, Objective
 from ..bounds import check_seed, sample_seed, seed_may_repeat, tie_order
-from ..losses import Array, Kind, Measurement, Objective
 from ._certificate import Certificate, checked_delta
-from ._claims import Claim, Levels, share_delta
-from ._evidence import Evidence, Situation, pack_table, unpack_bits, unpack_table
-from ._methods import check_bound, choose_methods, compute_numbers, steadied
-from ._requirements import Measured, RequirementTests
-from ._rules import RULES, Prior, RequirementRule, Rule
 from ._schemas import Search
 
 
@@ -110,19 +126,6 @@ class Selection:
         return unpack_bits(winner.targets, winner.n_samples)
 
 
-@dataclass
-class Caveats:
-    """What a certificate must say of how its rows were obtained.
-
-    `scope` holds phrases that narrow the claim, such as "per distinct row".
-    """
-
-    assumptions: list[str] = field(default_factory=list)
-    approximate: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    scope: list[str] = field(default_factory=list)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Description:
     """What a certificate's numbers are about. Each field is the `Certificate`'s of that name."""
@@ -179,14 +182,14 @@ def issue(
     request: Request,
     sample: HoldoutSample,
     selection: Selection,
-    caveats: Caveats | None = None,
+    findings: Findings | None = None,
     other_claims: Sequence[Claim] = (),
 ) -> Certificate:
     """Certify the candidate that the request's rule selected."""
     objective, truth, groups = request.objective, sample.truth, sample.groups
     if objective is None:
         raise ValueError("There is no bounded loss to certify.")
-    caveats = caveats or Caveats()
+    findings = findings or Findings()
     selected = selection.measurements[selection.best_index]
     score = None if sample.weighted else objective.certified_score(truth)
     # A constant need not meet the requirements, so under them it is no rival.
@@ -194,7 +197,7 @@ def issue(
     if selection.tests:
         met = selection.tests.of(selection.best_index)
         other_claims = (*_required_claims(request, met, sample), *other_claims)
-        caveats = _with_required(caveats, request, met, sample, selected)
+        findings = _with_required(findings, request, met, sample, selected)
     description = Description(
         loss=objective.criterion.name,
         metric=objective.metric(truth, selected),
@@ -209,12 +212,12 @@ def issue(
         constant_risk=objective.constant_risk(truth, groups) if has_constant else None,
         fingerprint=sample.fingerprint,
     )
-    caveats = replace(
-        caveats,
-        assumptions=[*objective.assumptions(truth), *caveats.assumptions],
-        remarks=[*objective.remarks_on(truth, selected), *caveats.remarks],
+    findings = replace(
+        findings,
+        assumptions=[*objective.assumptions(truth), *findings.assumptions],
+        remarks=[*objective.remarks_on(truth, selected), *findings.remarks],
     )
-    return issue_described(request, objective.kind, selection, description, caveats, other_claims)
+    return issue_described(request, objective.kind, selection, description, findings, other_claims)
 
 
 def _required_claims(request: Request, met: Measured, sample: HoldoutSample) -> list[Claim]:
@@ -226,18 +229,22 @@ def _required_claims(request: Request, met: Measured, sample: HoldoutSample) -> 
 
 
 def _with_required(
-    caveats: Caveats, request: Request, met: Measured, sample: HoldoutSample, selected: Measurement
-) -> Caveats:
+    findings: Findings,
+    request: Request,
+    met: Measured,
+    sample: HoldoutSample,
+    selected: Measurement,
+) -> Findings:
     """Add what the required scores assume and remark on, where the deciding one does not."""
     assert request.objective
     truth, deciding = sample.truth, request.objective
     said = {*deciding.assumptions(truth), *deciding.remarks_on(truth, selected)}
-    assumptions, remarks = list(caveats.assumptions), list(caveats.remarks)
+    assumptions, remarks = list(findings.assumptions), list(findings.remarks)
     for objective, measurement in zip(request.required, met, strict=True):
         assumptions += [each for each in objective.assumptions(truth) if each not in said]
         remarks += [each for each in objective.remarks_on(truth, measurement) if each not in said]
         said.update(assumptions, remarks)
-    return replace(caveats, assumptions=assumptions, remarks=remarks)
+    return replace(findings, assumptions=assumptions, remarks=remarks)
 
 
 def issue_described(
@@ -245,7 +252,7 @@ def issue_described(
     kind: Kind,
     selection: Selection,
     description: Description,
-    caveats: Caveats,
+    findings: Findings,
     other_claims: Sequence[Claim] = (),
 ) -> Certificate:
     """Compute the numbers, and put them together with what is said of them."""
@@ -269,7 +276,7 @@ def issue_described(
     if selection.order_may_repeat:
         methods = {name: steadied(method) for name, method in methods.items()}
     other_claims = [claim.seeded(request.seed) for claim in other_claims]
-    remarks = tuple(dict.fromkeys(caveats.remarks))
+    remarks = tuple(dict.fromkeys(findings.remarks))
     if evidence.n_unknown:
         remarks += (
             f"{evidence.n_unknown:,} of the candidates gave no held-out result but still count, "
@@ -289,10 +296,10 @@ def issue_described(
             f"The held-out {units} and future ones are independent draws from one distribution.",
             f"The candidates, {rule.rests_on} and all settings were fixed without looking at the "
             f"held-out {units}.",
-            *dict.fromkeys(caveats.assumptions),
+            *dict.fromkeys(findings.assumptions),
         ),
-        approximate=tuple(caveats.approximate),
-        scope=tuple(caveats.scope),
+        approximate=tuple(findings.approximate),
+        scope=tuple(findings.scope),
         remarks=remarks,
         versions=_versions(),
         **asdict(description),

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from .. import bounds
-from ..losses import Measurement, Objective, as_scorer, choose_objective
+from .._scores import Measurement, Objective, as_scorer, choose_objective
 
 # Some limits take memory in proportion to the rows.
 _MOST_ROWS = 10**7

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..losses import ErrorCount
+from .._guarantee import Claim, Prior, Quantity
+from .._scores import ErrorCount
 from ._advice import COVERAGE, is_squared
-from ._claims import Claim, Quantity
 from ._printing import DOWN, NEAREST, UP, as_plain, confidence, number
-from ._rules import Prior
 
 if TYPE_CHECKING:
     from ._certificate import Certificate

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, to_builtins
 
-from ..losses import Count, Share
+from .._scores import Count, Share
 
 # Format 1. Bytes are stored as text: compressed by zlib, then in base 64.
 

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from ..losses import Measurement
+from .._guarantee import Measured, Requirement, RequirementRule, RequirementTests, passes
+from .._scores import Measurement
 from ._issue import HoldoutSample, Request
 from ._planning import fewest_rows
 from ._printing import DOWN, NEAREST, UP, as_plain, number
-from ._requirements import Measured, Requirement, RequirementTests, passes
-from ._rules import RequirementRule
 
 _MOST_ROWS_TO_SUGGEST = 10**6
 

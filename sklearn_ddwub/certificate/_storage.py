@@ -13,12 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import convert, structs
 
+from .._guarantee import RULES, Claim, Evidence, Quantity, RequirementTests
+from .._scores import Measurement
 from ..bounds import ReplayDesign
-from ..losses import Measurement
-from ._claims import Claim, Quantity
-from ._evidence import Evidence
-from ._requirements import RequirementTests
-from ._rules import RULES
 from ._schemas import Claim2, Evidence2, Format1, Format2, Tests2, upgrade
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from ..certificate import Claim, as_plain, claim_bound, claim_measure, claims_of, together
+from .._guarantee import Claim
+from ..certificate import as_plain, claim_bound, claim_measure, claims_of, together
 from ._displays import OTHER, SELECTED, Display, shortened
 
 _ROW_HEIGHT, _PANEL_HEIGHT, _MOST_HEIGHT = 0.24, 0.6, 300.0

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse, stats
 
 from sklearn_ddwub import Certificate, bounds, certify, certify_counts, certify_predictions
-from sklearn_ddwub.certificate import _inputs
+from sklearn_ddwub._certify import inputs as _inputs
 from sklearn_ddwub.losses import CustomLoss, SquaredError
 
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]

@@ -8,7 +8,7 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_ddwub import DDWUBSelector, certify, certify_predictions
-from sklearn_ddwub.certificate import _claims
+from sklearn_ddwub._guarantee import claims as _claims
 from sklearn_ddwub.losses import SquaredError
 from tests.bounds import oracles
 from tests.selector.models import Column

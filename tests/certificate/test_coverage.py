@@ -9,9 +9,9 @@ from scipy import stats
 from sklearn import metrics
 
 from sklearn_ddwub import certify, certify_predictions
+from sklearn_ddwub._scores.ratios import ClassRatios
 from sklearn_ddwub.bounds import auc_upper
 from sklearn_ddwub.losses import AbsoluteError, CostMatrix, LogLoss, SquaredError, ToleranceLoss
-from sklearn_ddwub.losses._ratios import ClassRatios
 from tests.bounds import oracles
 
 DELTA, N_RUNS, N_ROWS, N_CANDIDATES, POPULATION = 0.2, 100, 150, 25, 3000

@@ -9,9 +9,10 @@ from sklearn.metrics import hamming_loss, make_scorer
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_ddwub import Certificate, DDWUBSelector, bounds, certify, certify_predictions
-from sklearn_ddwub.certificate import _methods
-from sklearn_ddwub.losses import Count, Measurement, _scorers
-from sklearn_ddwub.losses._metrics import Metric
+from sklearn_ddwub._guarantee import methods as _methods
+from sklearn_ddwub._scores import Count, Measurement
+from sklearn_ddwub._scores import scorers as _scorers
+from sklearn_ddwub._scores.metrics import Metric
 from sklearn_ddwub.plots import HoldoutSizeDisplay
 from tests.certificate.test_storage import SAVED, WRONG
 

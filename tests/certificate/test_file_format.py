@@ -7,10 +7,10 @@ from typing import get_args
 import pytest
 
 from sklearn_ddwub import Certificate
-from sklearn_ddwub.certificate._claims import CONSTRUCTIONS
-from sklearn_ddwub.certificate._methods import METHODS
-from sklearn_ddwub.certificate._rules import RULES
-from sklearn_ddwub.losses import Kind, Measurement
+from sklearn_ddwub._guarantee.claims import CONSTRUCTIONS
+from sklearn_ddwub._guarantee.methods import METHODS
+from sklearn_ddwub._guarantee.rules import RULES
+from sklearn_ddwub._scores import Kind, Measurement
 
 HERE = Path(__file__).parent
 FILES = sorted((HERE / "format_2").glob("*.json"))

@@ -10,10 +10,11 @@ from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_ddwub import Certificate, DDWUBSelector, NotCertifiedError, certify_predictions
-from sklearn_ddwub.certificate import FixedSequence, Quantity, Requirement
-from sklearn_ddwub.certificate._requirements import passes
-from sklearn_ddwub.certificate._rules import Holm
-from sklearn_ddwub.losses import AbsoluteError, ErrorCount
+from sklearn_ddwub._guarantee import FixedSequence, Quantity, Requirement
+from sklearn_ddwub._guarantee.requirements import passes
+from sklearn_ddwub._guarantee.rules import Holm
+from sklearn_ddwub._scores import ErrorCount
+from sklearn_ddwub.losses import AbsoluteError
 
 from ..selector.models import Column, noisy_copies
 

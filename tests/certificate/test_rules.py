@@ -6,18 +6,11 @@ from scipy import stats
 from sklearn.metrics import get_scorer
 
 from sklearn_ddwub import Certificate, bounds, certificate
-from sklearn_ddwub.certificate import (
-    BestScore,
-    Caveats,
-    HoldoutSample,
-    LeastLoss,
-    Preselected,
-    Prior,
-    Request,
-    Selection,
-    choose_rule,
-)
-from sklearn_ddwub.losses import AbsoluteError, choose_objective
+from sklearn_ddwub._findings import Findings
+from sklearn_ddwub._guarantee import BestScore, LeastLoss, Preselected, Prior, choose_rule
+from sklearn_ddwub._scores import choose_objective
+from sklearn_ddwub.certificate import HoldoutSample, Request, Selection
+from sklearn_ddwub.losses import AbsoluteError
 
 N, DELTA = 400, 0.05
 WRONG = np.random.default_rng(0).random((N, 4)) < [0.2, 0.1, 0.16, 0.4]
@@ -58,7 +51,7 @@ def issue(
         Request.checked(target, rule or LeastLoss(), delta=DELTA, bound="ddwub", random_state=7),
         HoldoutSample(truth, weighted=weighted),
         Selection(list("abcdefgh"), measurements, best_index, **others),
-        Caveats(approximate=list(approximate), scope=list(scope)),
+        Findings(approximate=list(approximate), scope=list(scope)),
     )
     return Certificate.from_json(found.to_json()).verify()
 

@@ -16,8 +16,9 @@ import skops.io
 from sklearn.metrics import get_scorer
 
 from sklearn_ddwub import Certificate, certify, certify_predictions
+from sklearn_ddwub._scores import choose_objective
 from sklearn_ddwub.certificate import _storage
-from sklearn_ddwub.losses import CostMatrix, choose_objective
+from sklearn_ddwub.losses import CostMatrix
 
 SAVED = Path(__file__).parent / "format_1"
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]

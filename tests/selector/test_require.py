@@ -24,8 +24,8 @@ from sklearn_ddwub import (
     NotCertifiedWarning,
     certify_predictions,
 )
+from sklearn_ddwub._fit.requirements import MAX_FITS, sequence_of
 from sklearn_ddwub._search.cache import Cache
-from sklearn_ddwub._selection.requirements import MAX_FITS, sequence_of
 from sklearn_ddwub.certificate._storage import checksum
 from sklearn_ddwub.losses import AbsoluteError
 

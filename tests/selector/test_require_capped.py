@@ -21,15 +21,9 @@ from sklearn_ddwub import (
     NotCertifiedWarning,
     certify_predictions,
 )
-from sklearn_ddwub.certificate import RequirementRule
-from sklearn_ddwub.losses import (
-    AbsoluteError,
-    CappedR2,
-    LogLoss,
-    Objective,
-    PercentageError,
-    SquaredError,
-)
+from sklearn_ddwub._guarantee import RequirementRule
+from sklearn_ddwub._scores import Objective
+from sklearn_ddwub.losses import AbsoluteError, CappedR2, LogLoss, PercentageError, SquaredError
 
 SPLITS = pytest.mark.parametrize("cv", [None, 3])
 MSE, RMSE = "neg_mean_squared_error", "neg_root_mean_squared_error"

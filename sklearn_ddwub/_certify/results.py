@@ -1,0 +1,269 @@
+"""Certificates from results that the user has measured: counts of errors, or a table."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._findings import Findings
+from .._guarantee import (
+    Predictions,
+    Quantity,
+    Situation,
+    check_bound,
+    check_row_order,
+    choose_rule,
+    measure_claims,
+    read_subgroups,
+)
+from .._scores import (
+    Array,
+    CustomLoss,
+    ErrorCount,
+    Kind,
+    MeanLoss,
+    Objective,
+    ZeroOneLoss,
+    check_limit,
+    unit_means,
+)
+from ..certificate import Certificate, Description, Request, Selection, issue_described
+from .inputs import LossTable, Reading, candidate_names, read_counts, read_groups
+from .predictions import select, with_doubts
+
+_TRANSPOSED = (
+    "there are more candidates than rows. Is the matrix transposed? Each candidate must be a "
+    "column."
+)
+
+
+def certify_counts(
+    errors: Any, n_samples: int, *, delta: float = 0.05, bound: str = "ddwub", prior: Any = None
+) -> Certificate:
+    """Select the candidate with the fewest errors, and bound its true error rate.
+
+    If you know which rows each candidate got wrong, :func:`certify` is usually tighter.
+
+    Parameters
+    ----------
+    errors : sequence, mapping, Series or one-column DataFrame of int
+        How many of the same held-out rows each candidate got wrong. Keys become names. List every
+        candidate that was tried on those rows.
+    n_samples : int
+        Number of held-out rows.
+    delta : float, default=0.05
+        The chance that the bound is wrong.
+    bound : str, default="ddwub"
+        The bound that is the guarantee: "ddwub", "ddwub-counts", "ddwub-gibbs", "ub",
+        "bonferroni", "csdb" or "csdb-ddwub". Choose it before you see the results.
+    prior : sequence, mapping or Series of float, optional
+        A weight per candidate, fixed without the held-out rows. The candidate with the smallest
+        limit at its share of `delta` is then selected.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub import certify_counts
+    >>> certificate = certify_counts({"small": 130, "large": 100, "huge": 104}, n_samples=2000)
+    >>> certificate.best_name, round(certificate.risk_upper_bound, 3)
+    ('large', 0.062)
+    """
+    keys, counts, n_samples = read_counts(errors, n_samples)
+    request = _request("counts", keys, prior, delta=delta, bound=bound, random_state=0)
+    measurements = [ErrorCount(count, n_samples) for count in counts.tolist()]
+    selection = select(request, keys, measurements)
+    read_as = "The counts were read as numbers of wrong answers, not of correct answers."
+    about = _description(Reading(), n_samples)
+    return issue_described(request, "counts", selection, about, Findings(remarks=[read_as]))
+
+
+def certify(
+    losses: Any,
+    *,
+    names: Sequence[Any] | None = None,
+    loss_range: tuple[float, float] | None = None,
+    greater_is_better: bool = False,
+    missing: str = "raise",
+    groups: Any = None,
+    subgroups: Any = None,
+    baseline: Any = None,
+    limit: str = "gaffke",
+    delta: float = 0.05,
+    bound: str = "ddwub",
+    prior: Any = None,
+    random_state: int = 0,
+) -> Certificate:
+    """Select the best column of a table of results, and bound its true risk or score.
+
+    Parameters
+    ----------
+    losses : array-like, DataFrame or mapping of shape (n_samples, n_candidates)
+        A row per held-out example and a column per candidate: 1 where it was wrong, 0 where it
+        was right. The columns may come in any order. Rows are matched by position, so a
+        mapping's Series must all have the same index.
+    names : sequence of str, optional
+        The candidates' names. By default the columns' labels.
+    loss_range : tuple of (float, float), optional
+        Declares real-valued results, and the least and the largest that any cell can have.
+    greater_is_better : bool, default=False
+        Whether the table holds scores: 1 where a candidate was right, or else higher numbers for
+        better answers. The certificate then speaks of scores, and its risk is the largest
+        possible score less the mean score.
+    missing : {"raise", "worst"}, default="raise"
+        "worst" counts an empty cell as the worst value, and one of the baseline's as the best.
+    groups : array-like of shape (n_samples,), optional
+        A label that related rows share, such as the questions on one document. The bound is then
+        on a new group's mean.
+    subgroups : array-like or table of length n_samples, optional
+        A column, or several, with at most 250 values each. Each value gets a claim of its own.
+    baseline : str or int, optional
+        The name of a column that is no candidate. The certificate bounds the winner's gain over it.
+    limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
+        The one-model limit for real-valued losses.
+    delta, bound, prior
+        As for :func:`certify_counts`.
+    random_state : int, default=0
+        The seed of the replays, and of the draw among candidates that tie for the fewest errors.
+        Trying several and keeping the best voids the guarantee.
+
+    Returns
+    -------
+    Certificate
+        The selected candidate and its bounds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ddwub import certify
+    >>> difficulty = np.linspace(0, 1, 1000)[:, None]
+    >>> certificate = certify(difficulty > [0.8, 0.9, 0.85], names=["a", "b", "c"])
+    >>> certificate.best_name, certificate.empirical_risk, round(certificate.risk_upper_bound, 2)
+    ('b', 0.1, 0.12)
+    """
+    check_row_order("groups", groups, losses, "losses")
+    check_row_order("subgroups", subgroups, losses, "losses")
+    reading = Reading.checked(loss_range, greater_is_better, missing)
+    table = LossTable.read(losses, names, reading, baseline)
+    codes = read_groups(groups, table.n_samples)
+    columns = read_subgroups(subgroups, table.n_samples, "losses")
+    check_limit(limit)
+    kind: Kind = "rows" if loss_range is None and codes is None else "means"
+    if kind == "rows" and limit != "gaffke":
+        raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
+    request = _request(kind, table.keys, prior, delta=delta, bound=bound, random_state=random_state)
+    request = replace(request, has_others=bool(columns) or baseline is not None)
+
+    if loss_range is None:
+        bits, counts = table.zero_one()
+        fingerprint = hashlib.sha256(bits).hexdigest()
+    else:
+        fingerprint = table.checked_digest()
+    if kind == "rows":
+        errors = [ErrorCount(count, table.n_samples) for count in counts.tolist()]
+        selection = select(request, table.keys, errors, bits)
+    else:
+        selection = _least_mean(request, table, codes, limit, has_prior=prior is not None)
+
+    n_samples = table.n_samples if codes is None else int(codes.max()) + 1
+    about = _description(reading, n_samples, grouped=codes is not None, fingerprint=fingerprint)
+    findings = Findings(remarks=_how_it_was_read(table, selection.best_index))
+    winner = _as_predictions(table.column(selection.best_index), reading, about, codes, limit)
+    versus = None
+    if baseline is not None:
+        versus = candidate_names([baseline])[0], replace(winner, response=table.baseline_column())
+    claims = measure_claims([winner], columns, versus, findings)
+    certificate = issue_described(request, kind, selection, about, findings, claims)
+    return with_doubts(certificate, _TRANSPOSED if len(table.keys) > table.n_samples else None)
+
+
+def _request(kind: Kind, keys: Sequence[Any], prior: Any, **options: Any) -> Request:
+    """Check the request for a loss that the user has measured."""
+    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
+    request = Request.checked(None, rule, **options)
+    check_bound(request.bound, Situation(kind, rule))
+    return request
+
+
+def _least_mean(
+    request: Request, table: LossTable, groups: Array | None, limit: str, *, has_prior: bool
+) -> Selection:
+    def measure(j: int, limit: str) -> MeanLoss:
+        return MeanLoss.of(unit_means(table.column(j), groups), *table.reading.loss_range, limit)
+
+    # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
+    cheapest = "kl" if limit == "gaffke" and not has_prior else limit
+    selection = select(request, table.keys, [measure(j, cheapest) for j in range(len(table.keys))])
+    best = {selection.best_index: measure(selection.best_index, limit)}
+    return replace(selection, measurements={**selection.measurements, **best})
+
+
+def _description(
+    reading: Reading, n_samples: int, *, grouped: bool = False, fingerprint: str | None = None
+) -> Description:
+    """Say what the risk and the score of a table are."""
+    about = Description(
+        loss="error rate",
+        is_rate=reading.is_zero_one,
+        n_samples=n_samples,
+        grouped=grouped,
+        greater_is_better=reading.greater_is_better,
+        fingerprint=fingerprint,
+    )
+    if reading.is_zero_one:
+        # As in the selector, a mean over groups is not called the accuracy unless that was asked.
+        is_accuracy = reading.greater_is_better or not grouped
+        return replace(about, score="accuracy" if is_accuracy else None)
+    ends = f"(from {reading.low:g} to {reading.high:g})"
+    if not reading.greater_is_better:
+        return replace(about, loss=f"mean loss {ends}")
+    loss = f"{reading.high:g} - mean score"
+    return replace(about, loss=loss, score=f"mean score {ends}", score_offset=reading.high)
+
+
+def _how_it_was_read(table: LossTable, winner: int) -> list[str]:
+    reading = table.reading
+    if reading.greater_is_better:
+        meaning = "1 is right and 0 is wrong" if reading.is_zero_one else "higher is better"
+        remarks = [f"The table was read as scores: {meaning}."]
+    else:
+        meaning = "1 is wrong and 0 is right" if reading.is_zero_one else "lower is better"
+        remarks = [
+            f"The table was read as losses: {meaning}. For scores, pass greater_is_better=True."
+        ]
+    if reading.fills_missing:
+        remarks.append(_empty_cells(table, winner))
+    return remarks
+
+
+def _empty_cells(table: LossTable, winner: int) -> str:
+    def counted(n: int, value: str) -> str:
+        return f"{n:,} empty cell{'s' * (n != 1)}" + f", counted as {value}" * bool(n)
+
+    worst, best = "the worst possible value", "the best possible value"
+    if table.reading.is_zero_one:
+        worst, best = "wrong", "right"
+    name = candidate_names(table.keys)[winner]
+    remark = f"The selected model, {name}, has {counted(table.n_missing(winner), worst)}."
+    if table.baseline is None:
+        return remark
+    own = counted(table.n_missing_in_baseline(), f"{best} so that the gain is not overstated")
+    return f"{remark} The baseline has {own}."
+
+
+def _as_predictions(
+    losses: Array, reading: Reading, about: Description, groups: Array | None, limit: str
+) -> Predictions:
+    """Stand a column of losses in for predictions whose loss is their own value."""
+    quantity = Quantity(about.loss, None, about.is_rate)
+    if reading.greater_is_better:
+        quantity = Quantity(str(about.score), reading.high, about.is_rate)
+    own_value = CustomLoss(lambda _, loss: loss, reading.loss_range, limit=limit)
+    loss = ZeroOneLoss() if reading.is_zero_one and groups is None else own_value
+    objective = Objective(loss, grouped=groups is not None)
+    return Predictions(quantity, objective, np.zeros(len(losses)), losses, groups=groups)

@@ -1,0 +1,373 @@
+"""Fix everything about a search before any candidate is fitted.
+
+The guarantee needs the loss, the candidates and the rule that picks the winner to be settled
+without the held-out rows. This is where they are settled.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import get_tags
+
+from .._findings import Findings
+from .._guarantee import Requirement, Rule, choose_rule, read_requirements
+from .._leaks import (
+    check_callbacks,
+    check_frozen_parts,
+    check_parameters,
+    split_and_check,
+    split_seed,
+    warn_of_few_groups,
+)
+from .._scores import Objective, choose_objective, dense, sorted_classes
+from .._search import (
+    SINGLE,
+    Callbacks,
+    Candidate,
+    Data,
+    Rows,
+    Scoring,
+    SplitPlanner,
+    Splits,
+    find_unlabelled,
+    one_of_each_structure,
+    split_all_rows,
+    take_rows,
+    usual_metric,
+)
+from ..certificate import HoldoutSample, Request
+from .claims import OtherClaims, check_baseline, held_out_subgroups, other_objectives
+from .inputs import FitArguments, check_data_suits
+from .settings import Settings
+
+NO_WINNER = (
+    "With several metrics and refit=False no candidate is selected, so there is none to certify. "
+    "Set `refit` to the metric that decides."
+)
+_NO_LOSS = (
+    "There is no bounded loss to certify: the candidates are not classifiers or regressors, or y "
+    "is missing or is not labels or numbers. If they predict y, pass one as `loss`."
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search that is ready to run.
+
+    ``request`` says what is to be certified and by which rule the winner is picked. ``sample``
+    holds the held-out targets for the certificate, and ``findings`` what stands against one.
+    """
+
+    settings: Settings
+    candidates: list[Candidate]
+    scoring: Scoring
+    data: Data
+    splits: Splits
+    request: Request
+    sample: HoldoutSample
+    findings: Findings
+    callbacks: Callbacks
+    claims: OtherClaims = field(default_factory=OtherClaims)
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """The settings and arguments, checked. ``estimators`` has one of each structure."""
+
+    settings: Settings
+    candidates: list[Candidate]
+    estimators: list[Any]
+    task: str | None
+    scoring: Scoring
+    data: Data
+    split_params: dict[str, Any]
+    seed: int
+    callbacks: Callbacks
+    subgroups: Any
+    groups_given: bool
+
+    def is_weighted(self, rows: Rows) -> bool:
+        """Tell whether the score that selects is weighted on these rows."""
+        return bool(rows.score_params.get(self.scoring.key_of(self.settings.deciding_metric)))
+
+
+def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
+    """Check the settings and the data, and settle the search."""
+    settings.check()
+    candidates = settings.candidates()
+    estimators = one_of_each_structure(candidates)
+    scoring = Scoring.checked(settings.sklearn_scoring, *estimators)
+    has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
+    task = _task_of(estimators)
+    routed = arguments.route(scoring, estimators[0])
+    data = arguments.data(routed)
+    check_data_suits(data, estimators, task)
+    seed, callbacks = settings.draw_seed(), arguments.callbacks
+    baseline = settings.named_baseline[1]
+    callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
+    inputs = _Inputs(
+        settings,
+        candidates,
+        estimators,
+        task,
+        scoring,
+        data,
+        routed.split,
+        seed,
+        callbacks,
+        arguments.subgroups,
+        groups_given=data.rows.groups is not None,
+    )
+
+    if settings.holdout is None:
+        if data.given_holdout is not None or settings.prior is not None:
+            raise ValueError(
+                "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
+                "them out, or leave `holdout` out."
+            )
+        return _without_holdout(inputs, settings.cv, Findings())
+    inputs = _without_trivial_groups(inputs)
+    plan = _with_holdout(inputs, settings.holdout, Findings([] if has_winner else [NO_WINNER]))
+    if plan.findings.objections and settings.require:
+        reasons = " ".join(plan.findings.objections)
+        raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
+    if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
+        return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
+    return _with_other_claims(plan, inputs, arguments)
+
+
+def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
+    """Take groups of one row each for plain rows. A splitter of the user's still gets them."""
+    rows = inputs.data.rows
+    if rows.groups is None or rows.groups.max() + 1 < len(rows):
+        return inputs
+    data = replace(inputs.data, rows=replace(rows, groups=None))
+    is_splitter = hasattr(inputs.settings.cv, "split")
+    return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
+
+
+def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> Plan:
+    settings, splits, deciding = plan.settings, plan.splits, plan.request.objective
+    if deciding is None or plan.findings.objections:
+        return plan
+    name, baseline = settings.named_baseline
+    if baseline is not None:
+        check_baseline(baseline, inputs.task, deciding, splits)
+    scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
+    scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
+    choose = partial(_objective_for, inputs, splits, loss=None)
+    claims = OtherClaims(
+        other_objectives(deciding, scorers, choose, plan.findings.remarks),
+        held_out_subgroups(arguments.subgroups, inputs.data, splits),
+        baseline,
+        arguments.route_to_baseline(baseline),
+        name,
+    )
+    request = replace(plan.request, has_others=claims.are_asked_for)
+    return replace(plan, request=request, claims=claims)
+
+
+def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
+    settings, candidates, estimators = inputs.settings, inputs.candidates, inputs.estimators
+    holdout_given = inputs.data.given_holdout is not None
+    classifier = inputs.task == "classifier"
+    planner = SplitPlanner(
+        inputs.data.rows,
+        inputs.split_params,
+        settings.cv,
+        holdout,
+        holdout_given,
+        split_seed(inputs.seed, inputs.data.rows, are_classes=classifier),
+        only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
+        classifier=classifier,
+        unlabelled=find_unlabelled(estimators, inputs.data),
+        groups_given=inputs.groups_given,
+    )
+    data, splits = split_and_check(
+        findings, planner, inputs.data, assume_iid=settings.assume_iid, subgroups=inputs.subgroups
+    )
+    held_out = data.test_rows(splits.holdout)
+
+    objective = _objective(inputs, splits)
+    objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
+    weighted = inputs.is_weighted(held_out)
+    required = read_requirements(
+        settings.require if objective else None,
+        partial(_objective_for, inputs, splits),
+        held_out.y,
+        loss=settings.loss,
+        scorers=inputs.scoring.scorers if inputs.scoring.several else {},
+        deciding=objective,
+    )
+    rule = _rule(
+        settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
+    )
+    request = Request.checked(
+        objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
+    )
+    request = replace(request, required=tuple(required.values()))
+
+    if objective is None:
+        findings.objections.append(_why_no_loss(estimators[0]))
+    if not findings.objections:
+        warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
+    baseline = settings.named_baseline[1]
+    models = estimators if baseline is None else [*estimators, baseline]
+    check_frozen_parts(findings, models, held_out)
+    check_parameters(findings, estimators, data, splits.holdout)
+    check_callbacks(findings, inputs.callbacks, data, splits.holdout)
+    if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
+        findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
+    sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
+    return Plan(
+        settings,
+        candidates,
+        inputs.scoring,
+        data,
+        splits,
+        request,
+        sample,
+        findings,
+        inputs.callbacks,
+    )
+
+
+def _without_holdout(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
+    """Plan ``GridSearchCV``'s search. A loss is measured only if it is to select or to race on."""
+    settings, data, candidates = (
+        replace(inputs.settings, prior=None),
+        inputs.data,
+        inputs.candidates,
+    )
+    classifier = inputs.task == "classifier"
+    splits = split_all_rows(data.rows, cv, inputs.split_params, classifier=classifier)
+    objective = _objective(inputs, splits) if settings.loss is not None or settings.race else None
+    rule = _rule(
+        settings, objective, candidates, weighted=inputs.is_weighted(data.rows), folds=True
+    )
+    request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
+    sample = HoldoutSample(np.empty(0))
+    return Plan(
+        settings,
+        candidates,
+        inputs.scoring,
+        data,
+        splits,
+        request,
+        sample,
+        findings,
+        inputs.callbacks,
+    )
+
+
+def _task_of(estimators: list[Any]) -> str | None:
+    """Tell whether the candidates are classifiers, regressors or neither."""
+    tasks = {get_tags(estimator).estimator_type for estimator in estimators}
+    if {"classifier", "regressor"} <= tasks:
+        raise ValueError(
+            "The candidates mix classifiers and regressors. Search one kind at a time."
+        )
+    return next(iter(tasks & {"classifier", "regressor"}), None)
+
+
+def _why_no_loss(estimator: Any) -> str:
+    for mixin in (ClassifierMixin, RegressorMixin):
+        if isinstance(estimator, mixin) and get_tags(estimator).estimator_type is None:
+            return (
+                f"scikit-learn does not see the {mixin.__name__} of {type(estimator).__name__}, "
+                "so there is no loss to certify. Put it before BaseEstimator among the bases: "
+                f"class {type(estimator).__name__}({mixin.__name__}, BaseEstimator)."
+            )
+    return _NO_LOSS
+
+
+def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool) -> bool:
+    """Tell whether no candidate is to be trained; refuse if it is unclear which rows are new."""
+    frozen = {candidate.configuration.is_frozen for candidate in candidates}
+    if frozen == {True} and cv is not None:
+        raise ValueError("Frozen candidates are not trained, so `cv` has no use. Leave it out.")
+    if len(frozen) > 1 and not holdout_given:
+        raise ValueError(
+            "Frozen and trainable candidates are mixed, so it is unclear which rows are new to all "
+            "of them. Pass those rows as `X_holdout` and `y_holdout`."
+        )
+    return frozen == {True}
+
+
+def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
+    """Choose the risk to certify, from the training targets alone."""
+    settings, scoring, estimators = inputs.settings, inputs.scoring, inputs.estimators
+    if inputs.data.rows.y is None:
+        return None
+    scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
+    if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own
+        scorer = scoring.public(estimators[0]).get(SINGLE)
+    return _objective_for(inputs, splits, scorer, settings.loss)
+
+
+def _objective_for(inputs: _Inputs, splits: Splits, scorer: Any, loss: Any) -> Objective | None:
+    rows, estimators, train = inputs.data.rows, inputs.estimators, splits.labelled_train
+    return choose_objective(
+        loss=loss,
+        scorer=scorer,
+        task=inputs.task,
+        y_train=take_rows(rows.y, train) if len(train) else None,
+        classes=None if len(train) else _frozen_classes(estimators[0], rows.y),
+        grouped=rows.groups is not None,
+    )
+
+
+def _frozen_classes(model: Any, y: Any) -> Any:
+    """Give a trained model's classes, or with several outputs a list of each one's."""
+    classes, targets = getattr(model, "classes_", None), dense(y)
+    if classes is None or isinstance(classes, list) or targets.size == len(targets):
+        return classes
+    # Some multilabel models list their columns as classes, so only y shows how labels are coded.
+    return [sorted_classes(column, "y") for column in targets.T]
+
+
+def _with_truth(
+    objective: Objective | None, y: Any, *, is_asked_for: bool
+) -> tuple[Objective | None, Any]:
+    """Read the held-out targets; if only the user's own score can, there is nothing to certify."""
+    try:
+        return objective, objective.prepare(y) if objective else None
+    except ValueError:
+        if is_asked_for or (objective and objective.is_the_score):
+            raise
+        return None, None
+
+
+def _rule(
+    settings: Settings,
+    objective: Objective | None,
+    candidates: list[Candidate],
+    requirements: Collection[Requirement] = (),
+    *,
+    weighted: bool,
+    folds: bool,
+) -> Rule:
+    if settings.prior is not None and objective is None:
+        raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
+    if settings.race and (not folds or callable(settings.refit)):
+        raise ValueError(
+            "race=True drops candidates between folds, so it needs a `cv` with several splits and "
+            "a `refit` that is not a callable."
+        )
+    by_score = not (objective and objective.is_the_score) or weighted or callable(settings.refit)
+    # A prior's labels are the candidates' names, or else their positions.
+    labels = settings.prior.keys() if isinstance(settings.prior, Mapping | pd.Series) else ()
+    by_name = any(isinstance(label, str) for label in labels)
+    return choose_rule(
+        by_loss=not by_score,
+        cross_validated=folds,
+        prior=settings.prior,
+        n_candidates=len(candidates),
+        keys=[each.name for each in candidates] if by_name else range(len(candidates)),
+        requirements=requirements,
+    )

@@ -1,0 +1,138 @@
+"""The search's part in ``require=``: measure the required scores, and order the tests."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._guarantee import Measured, RequirementRule, RequirementTests, Uncapped
+from .._scores import Objective
+from .._search import Evaluator, Fitted, Measure, Result, Results, Rows, Search, informative_splits
+from ..certificate import Request
+from .results import response_of
+
+# The most fits in a sequence. Candidates that share a fit, as thresholds do, count as one.
+MAX_FITS = 8
+# A candidate that misses a requirement out of fold by more than its limit's width will not pass,
+# and every place in the sequence widens the other claims.
+_LEAST_MARGIN = -1.0
+
+
+class _RequiredScores(NamedTuple):
+    """One candidate's results on one split, for each requirement."""
+
+    measured: Measured
+    uncapped: Uncapped
+
+
+def measuring_requirements(evaluator: Evaluator, request: Request, *, on_folds: bool) -> Evaluator:
+    """Have the required scores of every candidate measured."""
+    if not request.required:
+        return evaluator
+    return replace(evaluator, requirements_on=partial(_measure_on, request.required, on_folds))
+
+
+def _measure_on(objectives: Sequence[Objective], roughly: bool, rows: Rows) -> Measure:
+    truths, groups = [objective.prepare(rows.y) for objective in objectives], rows.group_codes
+
+    def measure(fitted: Fitted) -> _RequiredScores:
+        measured, uncapped = [], []
+        for objective, truth in zip(objectives, truths, strict=True):
+            response = response_of(fitted, objective)
+            measurement = objective.measure(truth, groups=groups, **response)
+            measured.append(measurement.as_rival() if roughly else measurement.as_winner())
+            uncapped.append(objective.uncapped_risk(truth, groups=groups, **response))
+        return _RequiredScores(tuple(measured), tuple(uncapped))
+
+    return measure
+
+
+def order_tests(
+    rule: RequirementRule,
+    alpha: float,
+    search: Search,
+    folds: list[Results],
+    losses: dict[int, float],
+) -> list[int]:
+    """Fix the sequence of tests from the folds, given each sound candidate's deciding loss."""
+    folds = informative_splits(folds)
+    pooled = {index: _pooled([fold[index].requirements for fold in folds]) for index in losses}
+    margins = {index: rule.margin(each.measured, alpha) for index, each in pooled.items()}
+    # One that would pass only thanks to a cap must not crowd out one that could win.
+    likely = {index for index, margin in margins.items() if margin >= 1}
+    only_capped = {index for index in likely if not rule.meets_uncapped(pooled[index].uncapped)}
+    if only_capped != likely:
+        margins = {index: margin for index, margin in margins.items() if index not in only_capped}
+    return sequence_of(margins, losses, {index: search.candidates[index].keys for index in losses})
+
+
+def _pooled(folds: Sequence[_RequiredScores]) -> _RequiredScores:
+    measured = zip(*(fold.measured for fold in folds), strict=True)
+    uncapped = zip(*(fold.uncapped for fold in folds), strict=True)
+    return _RequiredScores(
+        tuple(type(parts[0]).pooled(parts) for parts in measured),
+        tuple(None if risks[0] is None else float(np.mean(risks)) for risks in uncapped),
+    )
+
+
+def sequence_of(
+    margins: dict[int, float], losses: dict[int, float], fits: dict[int, Hashable]
+) -> list[int]:
+    """Go from the largest margin through ever smaller losses, using at most `MAX_FITS` `fits`."""
+    sequence = _frontier(margins, losses, margins)
+    used = list(dict.fromkeys(fits[index] for index in sequence))
+    if len(used) <= MAX_FITS:
+        return sequence
+    kept = {used[i] for i in np.linspace(0, len(used) - 1, MAX_FITS).round().astype(int)}
+    return _frontier(margins, losses, [index for index in margins if fits[index] in kept])
+
+
+def _frontier(
+    margins: dict[int, float], losses: dict[int, float], among: Collection[int]
+) -> list[int]:
+    """Leave out a candidate that another beats in both respects: it could only stop the tests."""
+    first, *others = sorted(among, key=lambda index: (-margins[index], losses[index], index))
+    sequence = [first]
+    for index in others:
+        if margins[index] > _LEAST_MARGIN and losses[index] < losses[sequence[-1]]:
+            sequence.append(index)
+    return sequence
+
+
+def testing_requirements(evaluator: Evaluator, request: Request) -> Evaluator:
+    """Measure the required scores on the held-out rows, and keep each model that may yet win."""
+    evaluator = measuring_requirements(evaluator, request, on_folds=False)
+    if evaluator.keep == "none" or not isinstance(request.rule, RequirementRule):
+        return evaluator
+    contenders = partial(_contenders, request.rule, request, evaluator)
+    return replace(evaluator, keep="all", contenders=contenders)
+
+
+def _contenders(
+    rule: RequirementRule, request: Request, evaluator: Evaluator
+) -> Callable[[Result], Collection[int]]:
+    add = rule.contenders(request.levels.requirements)
+    return lambda result: add(
+        result.index, _measured(request, result), _uncapped(result), evaluator.rank_of(result)[0]
+    )
+
+
+def tests_of(rule: RequirementRule, request: Request, holdout: Results) -> RequirementTests:
+    """Gather the held-out measurements of the candidates that were shown those rows."""
+    shown = [r for r in holdout.values() if not (r.failure and r.failure.before_test_rows)]
+    return rule.tests(
+        {result.index: _measured(request, result) for result in shown},
+        {result.index: _uncapped(result) for result in shown},
+    )
+
+
+def _measured(request: Request, result: Result) -> Measured | None:
+    if result.failure:
+        return None
+    return tuple(each.seeded(request.seed) for each in result.requirements.measured)
+
+
+def _uncapped(result: Result) -> Uncapped:
+    return () if result.failure else result.requirements.uncapped

@@ -1,0 +1,146 @@
+"""Read the columns that divide the rows into subgroups."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from .._scores import Array, dense
+
+MAX_VALUES = 250
+# More distinct fractions than this are a measured amount, such as a weight.
+_MAX_FRACTIONS = 20
+
+
+@dataclass(frozen=True)
+class SubgroupColumn:
+    """A column's values as text, with None for "missing", and each row's position among them.
+
+    `is_known` marks the values that occur in the training rows, if there are such rows.
+    """
+
+    name: str
+    values: tuple[str | None, ...]
+    codes: Array
+    is_known: Array | None = None
+
+    def held_out(self, rows: Array, training: Array | None = None) -> Self:
+        """Keep the held-out rows, and every value."""
+        known = self._has(self.codes[training]) if training is not None and len(training) else None
+        return replace(self, codes=self.codes[rows], is_known=known)
+
+    def with_level(self, *, grouped: bool) -> Array:
+        """Mark the values that share the column's level.
+
+        Counting the held-out values is sound for rows. But the other values that a group has can
+        say something of its loss on this one, so for groups the count must not come from them.
+        """
+        if not grouped:
+            return self._has(self.codes)
+        return np.ones(len(self.values), bool) if self.is_known is None else self.is_known
+
+    def rows_of_each(self) -> list[Array]:
+        """Return the positions of each value's rows."""
+        ends = np.bincount(self.codes, minlength=len(self.values)).cumsum()
+        return np.split(self.codes.argsort(kind="stable"), ends[:-1])
+
+    def _has(self, codes: Array) -> Array:
+        return np.bincount(codes, minlength=len(self.values)) > 0
+
+
+def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupColumn, ...]:
+    """Read a column or a table of columns, matched by position to the `n_rows` of `rows_of`."""
+    if subgroups is None:
+        return ()
+    columns = [(str(name), _with_shape(column)) for name, column in _named_columns(subgroups)]
+    if not columns or len(dict(columns)) < len(columns):
+        raise ValueError(
+            "`subgroups` needs at least one column, and a different name for each; got "
+            f"{[name for name, _ in columns]}."
+        )
+    for name, column in columns:
+        if (shape := np.shape(column)) != (n_rows,):
+            raise ValueError(
+                f"`subgroups` must have a value for each of the {n_rows:,} rows of {rows_of}, but "
+                f"its column {name!r} has shape {shape}. Pass the columns themselves, such as "
+                "X[['sex', 'site']], and not their names."
+            )
+    return tuple(_read_column(name, column) for name, column in columns)
+
+
+def check_row_order(name: str, columns: Any, rows: Any, rows_of: str) -> None:
+    """Refuse columns that have the pandas index of `rows` in another order."""
+    if not isinstance(rows, pd.Series | pd.DataFrame):
+        return
+    for column in columns.values() if isinstance(columns, Mapping) else [columns]:
+        if isinstance(column, pd.Series | pd.DataFrame) and _is_reordered(column.index, rows.index):
+            raise ValueError(
+                f"`{name}` has the index of {rows_of} in another order, but rows are matched by "
+                f"position. Put it in that order, as with .loc[{rows_of}.index], or if the "
+                "positions are right, drop its index with .to_numpy()."
+            )
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    if len(index) != len(other) or index.equals(other):
+        return False
+    labels = np.concatenate([each.to_numpy(dtype=object) for each in (index, other)])
+    own, others = np.split(pd.factorize(labels)[0], 2)
+    return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))
+
+
+def _with_shape(data: Any) -> Any:
+    # As objects, or NumPy would turn a number or a NaN among text into text.
+    is_plain = is_list_like(data) and not hasattr(data, "shape")
+    return np.array(list(data), dtype=object) if is_plain else data
+
+
+def _named_columns(subgroups: Any) -> list[tuple[Any, Any]]:
+    if isinstance(subgroups, Mapping | pd.DataFrame):
+        return list(subgroups.items())
+    if hasattr(subgroups, "columns"):
+        return [(name, subgroups[name]) for name in subgroups.columns]
+    subgroups = _with_shape(subgroups)
+    if len(np.shape(subgroups)) == 2:
+        return [(f"column {j}", column) for j, column in enumerate(dense(subgroups).T)]
+    name = getattr(subgroups, "name", None)
+    return [("subgroup" if name in (None, "") else name, subgroups)]
+
+
+def _read_column(name: str, column: Any) -> SubgroupColumn:
+    if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
+        categorical = pd.Categorical(column)
+        codes, distinct = categorical.codes, categorical.categories
+    else:
+        values = column if isinstance(column, pd.Series) else pd.Series(dense(column))
+        codes, distinct = pd.factorize(values, sort=True)
+    n_fractions = sum(map(_is_fraction, distinct[: MAX_VALUES + 1]))
+    if len(distinct) > MAX_VALUES or n_fractions > _MAX_FRACTIONS:
+        raise ValueError(
+            f"The subgroup column {name!r} has {len(distinct):,} distinct values, and each would "
+            f"be a subgroup. At most {MAX_VALUES} are allowed, or {_MAX_FRACTIONS} fractions. Put "
+            "numbers into bands with pandas.cut, or merge the rare values."
+        )
+    texts = [_as_text(value) for value in distinct]
+    uses = Counter(texts)
+    labels: list[str | None] = [
+        text if uses[text] == 1 else repr(value)
+        for text, value in zip(texts, distinct, strict=True)
+    ]
+    if (codes < 0).any():
+        labels.append(None)
+    return SubgroupColumn(name, tuple(labels), codes.astype(np.intp) % len(labels))
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and not float(value).is_integer()
+
+
+def _as_text(value: Any) -> str:
+    # A missing value turns a column of whole numbers into floats.
+    is_whole = isinstance(value, float | np.floating) and not _is_fraction(value)
+    return str(int(value) if is_whole else value)

@@ -1,0 +1,3 @@
+"""What other tools see of a search."""
+
+from .mlflow import autologged

@@ -1,0 +1,221 @@
+"""Decide, before the held-out rows are seen, which risk a search certifies."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .arrays import Array, KnownTargets
+from .base import Criterion, CustomLoss, Loss
+from .classification import LogLoss, ZeroOneLoss
+from .errors import absolute_errors, pack_errors, predicts_targets
+from .measurements import Kind, Measurement
+from .metrics import CostlyLimits
+from .regression import CappedError, SquaredError
+from .regression_scores import CappedR2
+from .scorers import Score, recognise, scorer_name
+
+_DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The risk to certify, and how it relates to the score that selects.
+
+    Attributes
+    ----------
+    criterion : Criterion
+        The loss or metric, with its cap and its classes filled in.
+    grouped : bool
+        Whether the unit is a group of rows.
+    other_score : str or None
+        The name of the selecting score, if it does not measure the criterion.
+    score : Score or None
+        The selecting score, if exactly that is certified.
+    remarks : tuple of str
+        What the user should know of how the criterion was chosen.
+    keeps_errors : bool
+        Whether a measurement holds the uncapped errors too, for limits on their quantiles.
+    has_default_cap : bool
+        Whether the cap was left to the training rows, so that cross-validation may lower it.
+    offset : float
+        The selecting score's best value. But for a cap, the score is this less the risk.
+    """
+
+    criterion: Criterion
+    grouped: bool = False
+    other_score: str | None = None
+    score: Score | None = None
+    remarks: tuple[str, ...] = ()
+    keeps_errors: bool = False
+    has_default_cap: bool = False
+    offset: float = 1.0
+
+    @property
+    def response_methods(self) -> tuple[str, ...]:
+        return self.criterion.response_methods
+
+    @property
+    def is_the_score(self) -> bool:
+        return self.other_score is None
+
+    @property
+    def is_row_mean(self) -> bool:
+        return isinstance(self.criterion, Loss)
+
+    @property
+    def kind(self) -> Kind:
+        return "means" if self.grouped else self.criterion.kind
+
+    def prepare(self, y_true: Any) -> Array:
+        """Clean and check the targets of one split."""
+        truth = self.criterion._prepare(y_true)
+        if not truth.size:
+            raise ValueError(f"There is nothing to score: y has shape {truth.shape}.")
+        return truth
+
+    def row_losses(
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
+    ) -> Array:
+        """Return each row's loss (booleans for a 0/1 loss), or each group's mean loss."""
+        return self._loss._per_row(truth, response, classes, groups)
+
+    def measure(
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
+    ) -> Measurement:
+        """Reduce one model's response to what the bounds need."""
+        if self.grouped != (groups is not None):
+            raise ValueError("groups must be given exactly when the unit is a group.")
+        if groups is not None:
+            return self._loss._measure(truth, response, classes, groups)
+        measurement: Any = self.criterion._measure(truth, response, classes)
+        if self.keeps_errors and not measurement.errors and predicts_targets(truth, response):
+            return replace(measurement, errors=pack_errors(absolute_errors(truth, response)))
+        return measurement
+
+    def uncapped_risk(
+        self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
+    ) -> float | None:
+        """Return the empirical risk of the score that the criterion caps; None without a cap."""
+        if not isinstance(self.criterion, CappedError | LogLoss | CappedR2):
+            return None
+        return self.criterion._uncapped_risk(truth, response, classes, groups)
+
+    def for_ranking(self, measurement: Measurement) -> Measurement:
+        """Drop what only a winner needs, where that grows with the rows and changes no rank."""
+        return measurement.as_rival() if isinstance(measurement, CostlyLimits) else measurement
+
+    def as_row_mean(self) -> Self | None:
+        """Return a mean of per-row losses that puts models in the same order, if there is one."""
+        loss = self.criterion._row_loss()
+        return replace(self, criterion=loss) if loss else None
+
+    def largest_error(self, truth: Array, response: Any) -> float:
+        """Return what `with_lowered_cap` needs of a candidate's predictions on a fold."""
+        return self._loss._largest_error(truth, response)
+
+    def with_lowered_cap(self, largest_error: float) -> Self:
+        """Lower a default cap, given the leading candidate's largest out-of-fold error."""
+        if not self.has_default_cap:
+            return self
+        return replace(self, criterion=self.criterion._lowered(largest_error))
+
+    def with_fixed_classes(self) -> Self:
+        """Keep the held-out rows from adding a class to an average, as a requirement needs."""
+        return replace(self, criterion=self.criterion._with_fixed_classes())
+
+    def risk_of_mean(self, mean: float) -> float:
+        """Return the risk that a mean of `row_losses` stands for."""
+        return self._loss._risk_of_mean(mean)
+
+    def constant_risk(self, truth: Array, groups: Array | None = None) -> float | None:
+        """Return the empirical risk of the best constant prediction, where that is known."""
+        weights = np.ones(len(truth)) if groups is None else 1 / np.bincount(groups)[groups]
+        constant = self.criterion._best_constant(truth, weights)
+        if constant is None:
+            return None
+        row, classes = np.asarray(constant[0]), constant[1]
+        response = np.broadcast_to(row, (len(truth), *row.shape))
+        return self.measure(truth, response, classes=classes, groups=groups).risk
+
+    def remarks_on(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
+        """Return what a reader should know of the selected model's measurement."""
+        return (*self.remarks, *self.criterion._remarks(truth, measurement))
+
+    def assumptions(self, truth: Array) -> tuple[str, ...]:
+        """Return what the criterion adds to the usual assumptions."""
+        return self.criterion._assumptions() if self.criterion._covers(truth) else ()
+
+    def metric(self, truth: Array, measurement: Measurement | None = None) -> str | None:
+        """Return the score that the risk is one minus, if it is not a mean over the rows."""
+        name = self.criterion._metric(truth)
+        return name and name + self.criterion._scope(measurement)
+
+    def certified_score(self, truth: Array) -> Score | None:
+        """Return `score`, unless labels turned up that make scikit-learn's a different one."""
+        return self.score if self.criterion._covers(truth) else None
+
+    @property
+    def _loss(self) -> Loss:
+        if not isinstance(self.criterion, Loss):
+            raise TypeError(f"{self.criterion.name} is not a mean over the rows.")
+        return self.criterion
+
+
+def choose_objective(
+    *,
+    loss: Any,
+    scorer: Any,
+    task: str | None,
+    y_train: Any,
+    classes: Any = None,
+    grouped: bool = False,
+) -> Objective | None:
+    """Return what to certify: `loss`, else what `scorer` measures, else the task's default.
+
+    None means that there is no bounded loss.
+    """
+    if loss is not None and not isinstance(loss, Loss | CappedR2):
+        raise TypeError(
+            "loss must be an object from sklearn_ddwub.losses, such as ZeroOneLoss() or "
+            f"SquaredError(cap=100), or CustomLoss(function, (low, high)); got {loss!r}."
+        )
+    if grouped and isinstance(loss, CappedR2):
+        raise ValueError(
+            "With `groups` only a mean over the rows is certified, which R² is not. Pass "
+            "loss=SquaredError(), or leave `loss` out."
+        )
+    known = KnownTargets(y_train, classes)
+    score = _selecting_score(scorer, task, known, grouped)
+    default = score.criterion if score else _DEFAULT_LOSSES.get(task or "")
+    criterion = default if loss is None else loss
+    if criterion is None:
+        return None
+
+    is_measured = score is not None and criterion._is_like(score.criterion)
+    other_score = None if is_measured or scorer is None else scorer_name(scorer)
+    # A cap, or a mean over groups, still selects like the score but bounds something else.
+    is_exact = is_measured and not grouped and not criterion.is_capped
+    is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss)
+    completed, remarks = criterion._completed(known)
+    return Objective(
+        completed,
+        grouped,
+        other_score,
+        score if is_exact else None,
+        remarks,
+        keeps_errors=criterion.compares_numbers
+        or (is_numeric_loss and criterion.response_methods == ("predict",)),
+        has_default_cap=getattr(criterion, "cap", 0) is None,
+        offset=score.offset if score else 1.0,
+    )
+
+
+def _selecting_score(
+    scorer: Any, task: str | None, known: KnownTargets, grouped: bool
+) -> Score | None:
+    """Return the score that selects, if it is one that can be certified."""
+    if scorer is None:
+        return Score("accuracy", ZeroOneLoss()) if task == "classifier" else None
+    score = recognise(scorer, known)
+    return None if score and grouped and not isinstance(score.criterion, Loss) else score

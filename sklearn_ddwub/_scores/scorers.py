@@ -1,0 +1,335 @@
+"""Match a scikit-learn scorer to the criterion that it measures.
+
+Each reader accepts only the options that it knows. With any other the score still selects, but it
+is not what is certified.
+"""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._internals import ScorerCall
+from .arrays import KnownTargets
+from .base import Criterion
+from .classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
+from .confusion import MOST_CLASSES, AgreementScore, ClassAverage, Correlation
+from .diagnostic import SCORE_FUNCTIONS
+from .metrics import Metric
+from .ranking import AveragePrecision, RocAuc
+from .ratios import LARGEST_BETA, SMALLEST_BETA, BinaryRecall, LabelRatio, ReplayedRatio
+from .regression import AbsoluteError, PercentageError, SquaredError
+from .regression_scores import CappedR2, MedianError
+
+_PREDICT, _PROBA = ("predict",), ("predict_proba",)
+_ERRORS: dict[str, Criterion] = {
+    "mean_absolute_error": AbsoluteError(),
+    "mean_squared_error": SquaredError(),
+    "root_mean_squared_error": SquaredError(root=True),
+    "mean_absolute_percentage_error": PercentageError(),
+    "median_absolute_error": MedianError(),
+}
+_RATIOS = {
+    "precision_score": "precision",
+    "recall_score": "recall",
+    "f1_score": "F1",
+    "fbeta_score": "F1",
+    "jaccard_score": "Jaccard index",
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score that equals ``offset - risk`` for its criterion, or would but for a cap."""
+
+    name: str
+    criterion: Criterion
+    offset: float = 1.0
+
+
+class PositiveLabelError(ValueError):
+    """A scorer's ``pos_label`` is not a class. `scorer` is a call with ``{}`` for that label."""
+
+    def __init__(self, label: Any, classes: tuple[Any, ...], scorer: str) -> None:
+        super().__init__(label, classes, scorer)
+
+    def __str__(self) -> str:
+        return self.advice("scoring={}")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+    def advice(self, argument: str, positive: Any = None) -> str:
+        """Show the mended scorer at ``{}`` in `argument`, for the `positive` class if known."""
+        label, classes, scorer = self.args
+        *others, shown = [positive] if positive in classes else classes
+        mended = argument.replace("{}", scorer.replace("{}", repr(shown)))
+        return (
+            f"pos_label={label!r} is not among the classes {list(classes)}. Name the positive "
+            f"one: {mended}{''.join(f', or pos_label={other!r}' for other in others)}."
+        )
+
+
+def recognise(scorer: Any, known: KnownTargets) -> Score | None:
+    """Return the score that `scorer` computes, or None if it cannot be certified."""
+    call = ScorerCall.of(scorer)
+    if call and call.function in SCORE_FUNCTIONS.values():
+        return _diagnostic(call, known)
+    if call is None or call.metric not in _READERS:
+        return None
+    sign, read = _READERS[call.metric]
+    return read(call, known) if call.sign == sign else None
+
+
+def in_units_of(scorer: Any, loss: Any) -> Any:
+    """Return a squared error with or without its root, as `scorer` has it; any other as it is."""
+    call = ScorerCall.of(scorer)
+    measured = _ERRORS.get(str(call.metric)) if call else None
+    if isinstance(loss, SquaredError) and isinstance(measured, SquaredError):
+        return replace(loss, root=measured.root)
+    return loss
+
+
+def scorer_name(scorer: Any) -> str:
+    """Return a short name for any scorer."""
+    call = ScorerCall.of(scorer)
+    name = getattr(call.function if call else scorer, "__name__", "<lambda>")
+    if name == "<lambda>":
+        return "the scorer"
+    average = call.options.get("average", "binary") if call else "binary"
+    return name if average == "binary" else f"{average} {name}"
+
+
+def _accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not call.has_only(normalize=True):
+        return None
+    if call.metric == "zero_one_loss":
+        return Score("negated error rate", ZeroOneLoss(), offset=0.0)
+    return Score("accuracy", ZeroOneLoss())
+
+
+def _top_k(call: ScorerCall, known: KnownTargets) -> Score | None:
+    # With two classes scikit-learn's threshold depends on all the rows' scores at once.
+    covered = len(known.classes) > 2 and "predict" not in call.methods
+    if not covered or not call.has_only("k", "labels", normalize=True):
+        return None
+    k = call.options.get("k", 2)
+    return Score(f"top-{k} accuracy", TopKLoss(k, methods=call.methods))
+
+
+def _balanced_accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not known.classes or not call.has_only(adjusted=False):
+        return None
+    return _score(ClassAverage("balanced accuracy", known.classes, "recall", "not true"))
+
+
+def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
+    average, beta = call.options.get("average", "binary"), call.options.get("beta", 1.0)
+    empty_score = {"warn": 0.0, 0: 0.0, 1: 1.0}.get(call.options.get("zero_division", 0))
+    plain = call.methods == _PREDICT and call.has_only(
+        "average", "pos_label", "labels", "zero_division", "beta"
+    )
+    has_beta = isinstance(beta, Real) and SMALLEST_BETA <= float(beta) <= LARGEST_BETA
+    if not (plain and has_beta and (known.classes or known.n_outputs > 1)) or empty_score is None:
+        return None
+    name = ratio = _RATIOS[call.function.__name__]
+    if beta != 1:
+        name, ratio = f"F{beta:g}", "F-beta"
+    options: dict[str, Any] = {"empty_score": empty_score, "beta": float(beta)}
+
+    if average == "binary":
+        positive = _positive_label(call, known)
+        expected = (*known.classes, positive)
+        if ratio == "recall":
+            return _score(BinaryRecall(name, expected, positive))
+        binary = LabelRatio if ratio == "F-beta" else ReplayedRatio
+        return _score(binary(name, expected, ratio, (positive,), **options))
+
+    name, labels = f"{average} {name}", call.options.get("labels")
+    if average == "macro":
+        return _macro_average(name, ratio, labels, known, options)
+    if labels is not None or not known.classes:
+        return None
+    # With one label per row, each error is one miss and one false alarm.
+    if (average == "micro" and ratio != "Jaccard index") or name == "weighted recall":
+        return Score(name, ZeroOneLoss())
+    return _of_table(AgreementScore, name, known) if name == "weighted F1" else None
+
+
+def _macro_average(
+    name: str, ratio: str, labels: Any, known: KnownTargets, options: dict[str, Any]
+) -> Score | None:
+    if labels is not None:
+        labels = tuple(np.asarray(labels).tolist())
+        if not 0 < len(set(labels)) == len(labels):
+            return None
+    if known.n_outputs == 1:
+        ratio, absent = "F-beta" if ratio == "F1" else ratio, "none" if labels else "not seen"
+        return _score(ClassAverage(name, known.classes, ratio, absent, labels, **options))
+    columns = range(known.n_outputs)
+    if not (known.are_indicators and set(labels or ()) <= set(columns)):
+        return None
+    labels = tuple(map(int, labels or columns))
+    return _score(LabelRatio(name, labels, ratio, labels, multilabel=True, **options))
+
+
+def _correlation(call: ScorerCall, known: KnownTargets) -> Score | None:
+    if call.methods != _PREDICT or not call.has_only(labels=None, weights=None):
+        return None
+    name = "Cohen's kappa" if call.metric == "cohen_kappa_score" else "Matthews correlation"
+    return _of_table(Correlation, name, known)
+
+
+def _of_table(metric: type[AgreementScore], name: str, known: KnownTargets) -> Score | None:
+    return _score(metric(name, known.classes)) if 0 < len(known.classes) <= MOST_CLASSES else None
+
+
+def _score(metric: Metric) -> Score:
+    return Score(metric.score_name, metric)
+
+
+def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
+    name, classes = call.function.__name__, known.classes
+    if call.sign != 1 or call.methods != _PREDICT or call.options:
+        return None
+    if len(classes) == 1:
+        raise ValueError(
+            f"scoring={name!r} needs two classes, but the only known label is {classes[0]!r}, and "
+            "nothing says whether that is the positive one. Give certify_predictions both labels "
+            "as `classes`, or give the selector training rows of both."
+        )
+    if len(classes) != 2:
+        found = f"{known.n_outputs} outputs" if known.n_outputs > 1 else f"{len(classes)}"
+        raise ValueError(
+            f"scoring={name!r} needs one output with two classes, but y has {found}. For more "
+            "classes use a macro average, such as scoring='recall_macro'."
+        )
+    if name == "npv":
+        return _score(ReplayedRatio("NPV", classes, "precision", classes[:1]))
+    return _score(BinaryRecall(name, classes, classes[name == "sensitivity"]))
+
+
+def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
+    positive, classes = np.asarray(call.options.get("pos_label", 1)).item(), known.classes
+    if not 1 <= len(classes) <= 2:
+        raise ValueError(
+            f"{call.metric} with average='binary' needs one output with two classes, which y does "
+            "not have. Use a macro average, such as scoring='f1_macro'."
+        )
+    same_type = isinstance(positive, str) == isinstance(classes[0], str)
+    if positive not in classes and (len(classes) == 2 or not same_type):
+        options = "" if call.methods == _PREDICT else f", response_method={call.methods!r}"
+        options += f", beta={call.options['beta']!r}" if "beta" in call.options else ""
+        scorer = f"make_scorer({call.metric}, pos_label={{}}{options})"
+        raise PositiveLabelError(positive, classes, scorer)
+    return positive
+
+
+def _roc_auc(call: ScorerCall, known: KnownTargets) -> Score | None:
+    classes = known.classes
+    if "predict" in call.methods:
+        return None
+    # With two classes, scikit-learn ignores `average` and `multi_class`.
+    if len(classes) == 2 and call.has_only("average", "multi_class", max_fpr=None, labels=None):
+        return _score(RocAuc("ROC AUC", classes, classes[1:], call.methods))
+    plain = call.has_only(multi_class="ovr", average="macro", max_fpr=None, labels=None)
+    if len(classes) > 2 and plain and "multi_class" in call.options:
+        return _score(RocAuc("one-vs-rest ROC AUC", classes, classes, call.methods))
+    return None
+
+
+def _average_precision(call: ScorerCall, known: KnownTargets) -> Score | None:
+    covered = len(known.classes) == 2 and "predict" not in call.methods
+    if not covered or not call.has_only("average", "pos_label"):
+        return None
+    labels = (_positive_label(call, known),)
+    return _score(AveragePrecision("average precision", known.classes, labels, call.methods))
+
+
+def _brier(call: ScorerCall, known: KnownTargets) -> Score | None:
+    plain = call.methods == _PROBA and call.has_only("pos_label", "labels", "scale_by_half")
+    if not plain or not known.classes:
+        return None
+    halved = call.options.get("scale_by_half", "auto")
+    halved = len(known.classes) < 3 if halved == "auto" else bool(halved)
+    return Score("negated Brier score", BrierLoss(halved=halved), offset=0.0)
+
+
+def _log_loss(call: ScorerCall, known: KnownTargets) -> Score | None:
+    if call.methods != _PROBA or not known.classes or not call.has_only("labels", normalize=True):
+        return None
+    # The cap must stay well above the loss of guessing evenly, which is the log of the classes.
+    cap = max(LogLoss.cap, math.ceil(3 + math.log(len(known.classes))))
+    return Score("negated log loss", LogLoss(float(cap)), offset=0.0)
+
+
+def _error(call: ScorerCall, known: KnownTargets) -> Score | None:
+    name = str(call.metric)
+    # With several outputs scikit-learn averages their roots or medians, which is neither.
+    covered = call.methods == _PREDICT and (name.startswith("mean") or known.n_outputs == 1)
+    if not covered or not call.has_only(multioutput="uniform_average"):
+        return None
+    return Score(f"negated {name}", _ERRORS[name], offset=0.0)
+
+
+def _r2(call: ScorerCall, known: KnownTargets) -> Score | None:
+    covered = call.methods == _PREDICT and known.n_outputs == 1
+    if not covered or not call.has_only("force_finite", multioutput="uniform_average"):
+        return None
+    return Score("R²", CappedR2())
+
+
+# Each metric's sign when it is used the right way up, and its reader.
+_READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Score | None]]] = {
+    "accuracy_score": (1, _accuracy),
+    "zero_one_loss": (-1, _accuracy),
+    "top_k_accuracy_score": (1, _top_k),
+    "balanced_accuracy_score": (1, _balanced_accuracy),
+    **dict.fromkeys(_RATIOS, (1, _ratio)),
+    "cohen_kappa_score": (1, _correlation),
+    "matthews_corrcoef": (1, _correlation),
+    "roc_auc_score": (1, _roc_auc),
+    "average_precision_score": (1, _average_precision),
+    "brier_score_loss": (-1, _brier),
+    "log_loss": (-1, _log_loss),
+    **dict.fromkeys(_ERRORS, (-1, _error)),
+    "r2_score": (1, _r2),
+}
+
+
+def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
+    """Say why predictions cannot be certified for `scoring`, and what to pass instead."""
+    if inspect.isfunction(scorer):
+        name = scorer.__name__
+        if scorer.__module__.startswith("sklearn.metrics"):
+            return f"{name} is a metric, not a scorer. Pass scoring=make_scorer({name})."
+        return (
+            f"The function {name} cannot be certified. If it is a mean over the rows, pass "
+            "loss=CustomLoss(function, (low, high)), from sklearn_ddwub.losses."
+        )
+    if loss is not None:
+        return f"scoring={scoring!r} is not what `loss` measures. Pass only one of them."
+    problem = f"scoring={scoring!r} cannot be certified"
+    known = KnownTargets(None, classes)
+    fits_two, fits_more = (recognise(scorer, KnownTargets(None, range(n))) for n in (2, 3))
+    if not (fits_two or fits_more):
+        return (
+            f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; accuracy, top-k or "
+            "balanced accuracy; sensitivity, specificity or NPV; precision, recall, F1, F-beta or "
+            "Jaccard (binary or macro); micro or weighted F1; Cohen's kappa; Matthews correlation; "
+            "ROC AUC (binary or one-vs-rest); average precision; the Brier score; the log loss; "
+            "the median or the mean percentage error of a regression."
+        )
+    if known.n_outputs > 1 and not known.are_indicators:
+        return f"{problem}: with several outputs, y_true must mark each label with 0 or 1."
+    if len(known.classes) > MOST_CLASSES and fits_two and fits_more:
+        return f"{problem} with more than {MOST_CLASSES:,} classes. Use a macro average."
+    if known.n_outputs > 1:
+        return f"{problem} with several outputs, and y_true has {known.n_outputs}."
+    needed, found = "exactly 2" if fits_two else "at least 3", len(known.classes)
+    advice = " If y_true lacks a class, pass classes." if fits_more or found < 2 else ""
+    return f"{problem} here: it needs {needed} classes, and got {found}.{advice}"
