@@ -18,10 +18,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 
 from benchmarks.datasets import load
-from benchmarks.dependent_cases import CASES, CONTAINERS, run, with_dates
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._fit import plan
 from sklearn_ddwub._search import SplitPlanner
+from tests.dependent_cases import CASES, CONTAINERS, run, with_dates
 
 PER_DISTINCT_ROW = "per distinct row"
 BUNDLED = ("iris", "wine", "breast_cancer", "digits", "diabetes", "linnerud")

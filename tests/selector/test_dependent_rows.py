@@ -26,9 +26,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from benchmarks.dependent_cases import CONTAINERS, blobs, drifting, run
 from sklearn_ddwub import DDWUBSelector, NotCertifiedWarning
 
+from ..dependent_cases import CONTAINERS, blobs, drifting, run
 from .models import Column
 from .test_leaks import assert_withheld
 
