@@ -12,6 +12,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if item.path.match("test*_coverage.py"):
+        item.add_marker(pytest.mark.simulation)
+
+
 @pytest.fixture(autouse=True)
 def fallbacks():
     """Fail any test in which a shared fit gave way to separate ones, unless it clears this list."""

@@ -12,6 +12,7 @@ KINDS = np.array(list(product([False, True], repeat=2)))
 
 
 @pytest.mark.parametrize("random_state", [0, 42])
+@pytest.mark.simulation
 def test_summed_over_all_sorted_tables_of_six_rows_only_the_plain_replay_fails(random_state):
     samples = [list(each) for each in combinations_with_replacement(range(4), 6)]
     counts = [np.bincount(each, minlength=4) for each in samples]

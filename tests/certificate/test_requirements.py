@@ -83,6 +83,7 @@ def is_too_often(n_false, n_runs, level):
     return binom.sf(n_false - 1, n_runs, level) < 0.01
 
 
+@pytest.mark.simulation
 def test_one_split_errs_at_most_at_its_level(is_lax):
     # Every candidate but one has a precision of just under 0.8, and more recall than that one.
     rng, n_runs, n_false, n_won = np.random.default_rng(0), 150, 0, 0
@@ -104,6 +105,7 @@ class Fixed(Column):
 
 
 @pytest.mark.parametrize("cv", [None, 2])
+@pytest.mark.simulation
 def test_the_selector_errs_at_most_at_its_level(cv, is_lax):
     # The training rows make the candidates look ever less specific and ever more accurate. On the
     # held-out rows, and in truth, all but the first have a specificity of just under 0.8.

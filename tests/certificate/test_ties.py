@@ -26,6 +26,7 @@ RECALL_OF_0 = make_scorer(recall_score, pos_label=0)
 @pytest.mark.parametrize(
     "arrange", [winner_first, sorted_by_another_metric, sorted_with_one_appended]
 )
+@pytest.mark.simulation
 def test_leaderboards_are_true_at_the_promised_rate_as_arrays_pandas_and_polars(arrange):
     n, m, risk, delta = 100, 100, 0.047, 0.05
     rng, misses, if_trusted = np.random.RandomState(0), [], []

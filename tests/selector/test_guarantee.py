@@ -20,6 +20,7 @@ def too_often(misses):
 
 
 @pytest.mark.parametrize("mode", ["shuffled", "sorted by class", "frozen and sorted"])
+@pytest.mark.simulation
 def test_bound_is_false_no_more_often_than_delta_and_the_uncorrected_one_is(mode):
     rng, misses, uncorrected = np.random.default_rng(1), [], []
     frozen = {str(j): FrozenEstimator(Column(j).fit(None, None)) for j in GRID["column"]}
@@ -37,6 +38,7 @@ def test_bound_is_false_no_more_often_than_delta_and_the_uncorrected_one_is(mode
     assert too_often(uncorrected)
 
 
+@pytest.mark.simulation
 def test_bound_after_cross_validation_holds_and_the_cross_validated_score_does_not():
     rng, misses, naive = np.random.default_rng(2), [], []
     for seed in range(100):
@@ -49,6 +51,7 @@ def test_bound_after_cross_validation_holds_and_the_cross_validated_score_does_n
     assert too_often(naive)
 
 
+@pytest.mark.simulation
 def test_bound_on_a_new_group_holds_and_one_that_ignores_groups_does_not():
     rng, misses, by_rows = np.random.default_rng(3), [], []
     for _ in range(60):

@@ -80,6 +80,7 @@ def test_leaky_step_before_the_selector_gives_no_number(name):
 
 
 @pytest.mark.parametrize("name", [*LEAKY, "StandardScaler"])
+@pytest.mark.simulation
 def test_exact_route_holds_on_pure_noise(name):
     step, model, draw = LEAKY.get(name, (pp.StandardScaler(), GaussianNB(), rare_class_noise))
     rng, misses = np.random.default_rng(0), 0

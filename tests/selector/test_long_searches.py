@@ -48,6 +48,7 @@ def test_race_saves_fits_and_keeps_the_winner(columns, tmp_path):
 
 
 @posix_only
+@pytest.mark.processes
 def test_candidates_that_kill_their_worker_are_found_and_the_rest_go_on(columns):
     grid = [{"troubled__column": range(6)}, {"troubled__trouble": ["segfault in fit"]}]
     pipeline = make_pipeline(StandardScaler(), Troubled())
@@ -57,6 +58,7 @@ def test_candidates_that_kill_their_worker_are_found_and_the_rest_go_on(columns)
     assert search.bounds_ == DDWUBSelector(pipeline, grid[0]).fit(*columns).bounds_
 
 
+@pytest.mark.processes
 def test_candidate_that_exits_on_the_held_out_rows_still_counts(columns):
     candidates = [Troubled(0), Troubled(1, "exit in predict")]
     with pytest.warns(FitFailedWarning, match="worker died"):
@@ -67,6 +69,7 @@ def test_candidate_that_exits_on_the_held_out_rows_still_counts(columns):
 
 @posix_only
 @pytest.mark.parametrize(("n_jobs", "trouble"), [(1, "hang in predict"), (2, "hang in fit")])
+@pytest.mark.processes
 def test_fit_that_hangs_is_stopped(columns, tmp_path, n_jobs, trouble):
     sound = [Troubled(column) for column in range(3)]
     candidates = [Troubled(5, trouble, tmp_path / "log"), *sound]
@@ -124,6 +127,7 @@ def wait_for(condition):
 
 
 @posix_only
+@pytest.mark.processes
 def test_killed_search_resumes_and_two_searches_share_a_folder(start, tmp_path):
     killed, shared = tmp_path / "killed", tmp_path / "shared"
     process = start(killed, 0.2, 1)
@@ -141,6 +145,7 @@ def test_killed_search_resumes_and_two_searches_share_a_folder(start, tmp_path):
 
 
 @posix_only
+@pytest.mark.processes
 def test_ctrl_c_leaves_no_worker_running(start, tmp_path):
     process = start(tmp_path, 600, 2)
     wait_for(lambda: len(logged_fits(tmp_path / "log")) == 2)
@@ -163,6 +168,7 @@ class Tracker:
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.processes
 def test_dask_cluster_agrees_gets_the_data_once_and_survives_a_death(
     columns, tmp_path, monkeypatch
 ):

@@ -91,6 +91,7 @@ def test_a_tree_that_needs_no_luck_is_cut_back_to_the_separate_one():
         np.testing.assert_allclose(fitted.respond("predict"), alone.predict(X[200:]))
 
 
+@pytest.mark.simulation
 def test_cut_back_scores_are_distributed_like_separate_ones():
     sides, forest = make_sides(), ensemble.RandomForestClassifier(4)
     grid = {"max_depth": [2, 3, None], "min_samples_split": [2, 30]}

@@ -38,6 +38,7 @@ def sorted_rows(rng, n, by):
 
 
 @pytest.mark.parametrize("by", ["class", "target", "difficulty"])
+@pytest.mark.simulation
 def test_sorted_rows_are_false_at_most_delta_of_the_time_but_not_under_a_constant_seed(by):
     rng, too_often = np.random.default_rng(0), {"derived": [], "constant": []}
     for n, step, random_state in [(150, 1, 42), (300, -1, 42), (1000, -1, 0), (1000, 1, 0)]:
