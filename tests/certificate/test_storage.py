@@ -4,7 +4,6 @@ import functools
 import json
 import operator
 import pickle
-import re
 import struct
 import tracemalloc
 import zlib
@@ -21,6 +20,8 @@ from sklearn_ddwub.certificate import _storage
 from sklearn_ddwub.losses import CostMatrix
 
 SAVED = Path(__file__).parent / "format_1"
+# A stored claim's words may change, but not its figures. A cap is no longer given as its square.
+REWORDED = json.loads((SAVED.parent / "format_1_reworded.json").read_text())
 WRONG = np.random.default_rng(0).random((300, 3)) < [0.2, 0.1, 0.12]
 
 
@@ -31,10 +32,7 @@ def test_files_of_format_1_still_verify_and_upgrade(file):
     assert stored["format_version"] == 1
     for name in ("bounds", "best_name", "risk_lower_bound", "risk_upper_bound"):
         assert getattr(found, name) == stored[name]
-    # The words may change, but not the figures. A cap is no longer given as its square.
-    figures = re.findall(r"(?:With|approximate|at least|at most) -?[\d.,]*\d", stored["claim"])
-    assert len(figures) >= 2
-    assert all(figure in found.claim for figure in figures)
+    assert found.claim == REWORDED.get(file.stem, stored["claim"])
     assert json.loads(found.to_json())["format_version"] == 2
     assert Certificate.from_json(found.to_json()) == found
 

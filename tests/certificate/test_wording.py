@@ -38,9 +38,9 @@ def regressed(**options):
 
 
 def forecasts(certificate):
-    """Return each forecast's figure, by the words that follow it."""
-    lines = re.findall(r"^  - .*about ([-\d.,]+)(%?) with (.*)", str(certificate), re.MULTILINE)
-    return {how: float(x.replace(",", "")) / (100 if rate else 1) for x, rate, how in lines}
+    """Return the printed forecasts, which are the items of a list."""
+    lines = str(certificate).splitlines()
+    return [line.removeprefix("  - ") for line in lines if line.startswith("  - ")]
 
 
 @pytest.mark.parametrize("cv", [None, 3])
@@ -80,39 +80,46 @@ def test_a_lambda_is_a_custom_loss_and_an_old_file_s_cap_is_not_squared():
 
 
 def test_the_forecast_for_more_rows_is_what_they_give():
-    [(how, forecast)] = forecasts(certify_counts([10, 14], 50)).items()
-    assert how == "200 held-out rows instead of 50"
-    assert forecast == pytest.approx(certify_counts([40, 56], 200).risk_upper_bound, abs=0.005)
+    found, larger = certify_counts([10, 14], 50), certify_counts([40, 56], 200)
+    forecast = found._advice.rows.bound
+    assert forecasts(found) == [f"about {forecast:.1%} with 200 held-out rows instead of 50"]
+    assert forecast == pytest.approx(larger.risk_upper_bound, abs=0.005)
 
 
 def test_enough_rows_are_suggested_to_beat_a_constant():
     y = np.arange(100) < 30
     found = certify_predictions(y, y ^ (np.arange(100) % 4 == 0))
-    assert [*forecasts(found)] == ["400 held-out rows instead of 100"]
+    assert forecasts(found) == ["about 71.2% with 400 held-out rows instead of 100"]
     found = certify_predictions(y, y ^ (np.arange(100) >= 73))
-    [(how, accuracy)] = forecasts(found).items()
-    assert how.startswith("1,000 ")
-    assert accuracy > 0.7
+    assert forecasts(found) == ["about 70.6% with 1,000 held-out rows instead of 100"]
+    assert found._advice.rows.bound < found.constant_risk
 
 
-@pytest.mark.parametrize(("loss", "power"), [(AbsoluteError, 1), (SquaredError, 2)])
-def test_the_forecast_for_a_lower_cap_is_what_it_gives(loss, power):
+@pytest.mark.parametrize(
+    ("loss", "power", "setting"),
+    [(AbsoluteError, 1, "cap={0}"), (SquaredError, 2, "errors capped at {0} (cap={0}**2)")],
+)
+def test_the_forecast_for_a_lower_cap_is_what_it_gives(loss, power, setting):
     y = np.random.default_rng(0).normal(size=100)
     found = certify_predictions(y, 0.7 * y, loss=loss(cap=30**power))
-    how, forecast = [*forecasts(found).items()][-1]
-    cap = float(re.search(r"cap=([\d.]+)", how)[1])
+    cap, forecast = found._advice.cap
+    assert forecasts(found)[-1] == (
+        f"about {forecast:.3f} with {setting.format(cap)}, which no held-out row reached"
+    )
     assert abs(0.3 * y).max() < cap < 1.1 * abs(0.3 * y).max()
     lowered = certify_predictions(y, 0.7 * y, loss=loss(cap=cap**power))
     assert forecast == pytest.approx(lowered.risk_upper_bound, rel=0.01)
-    within = float(re.search(r"future errors are at most ([\d.]+)\.", str(found))[1])
-    assert found.error_quantile(0.9) <= within <= 1.001 * found.error_quantile(0.9)
+    rounded_up = np.ceil(found.error_quantile(0.9) * 1e4) / 1e4
+    assert f"90% of future errors are at most {rounded_up:.4f}. " in str(found)
 
 
 def test_folds_are_suggested_only_to_a_search_that_can_add_them():
     found = regressed()
     assert "Another attempt needs new held-out rows" in str(found)
     alone = DDWUBSelector(Ridge(), {"alpha": [GRID["alpha"][found.best_index]]}).fit(*DIABETES)
-    assert forecasts(found)["cv=5"] == pytest.approx(alone.risk_upper_bound_, rel=0.01)
+    forecast = found._advice.folds
+    assert forecast == pytest.approx(alone.risk_upper_bound_, rel=0.01)
+    assert f"at best about {round(forecast, -1):,.0f} with cv=5" in forecasts(found)
     assert str(Certificate.from_json(found.to_json())) == str(found)
     assert all(line in found.to_frame().to_csv() for line in forecasts(found))
 
@@ -121,7 +128,7 @@ def test_folds_are_suggested_only_to_a_search_that_can_add_them():
     frozen = DDWUBSelector(trained, loss=SquaredError(200**2)).fit(X[300:], y[300:]).certificate_
     for other in (regressed(cv=3), regressed(prior=np.ones(7)), frozen):
         assert forecasts(other)
-        assert "cv=5" not in forecasts(other)
+        assert not any("cv=5" in line for line in forecasts(other))
 
 
 def test_there_is_no_advice_for_a_narrow_bound_or_a_model_without_a_lead():

@@ -191,8 +191,8 @@ def test_with_delta_and_verify_repeat_the_tests(cv):
         replace(certificate, other_claims=()).verify()
 
 
-@SPLITS
-def test_when_none_passes_the_error_gives_the_bound_and_the_rows_needed(cv):
+@pytest.mark.parametrize(("cv", "needed"), [(None, 1400), (3, 1100)])
+def test_when_none_passes_the_error_gives_the_bound_and_the_rows_needed(cv, needed):
     x, labels = noisy_copies(np.random.default_rng(0), 6000, [0.08, 0.3])
     search = DDWUBSelector(Column(), {"column": [0, 1]}, cv=cv, require={"precision": 0.7})
     search.fit(x, labels).set_params(require={"precision": 0.9})
@@ -206,12 +206,11 @@ def test_when_none_passes_the_error_gives_the_bound_and_the_rows_needed(cv):
         with pytest.raises(NotCertifiedError, match=r"column=0.*bound reached 8\d\.\d\d%"):
             getattr(search, name)
     for method in (lambda: search.predict(x), lambda: search.score(x, labels)):
-        with pytest.raises(NotCertifiedError, match="rows would be needed") as error:
+        with pytest.raises(NotCertifiedError, match=f"about {needed:,} held-out rows would be"):
             method()
     assert "No candidate" in search._repr_html_()
 
     # The same held-out results, repeated, pass from about that size on.
-    needed = int(re.search(r"about ([\d,]+) held", str(error.value))[1].replace(",", ""))
     rng = np.random.default_rng(1)
     for times, enough in ((int(1.2 * needed / 300) + 1, True), (int(0.8 * needed / 300), False)):
         repeated = np.tile(x[rows], (times, 1))
