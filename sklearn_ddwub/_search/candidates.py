@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,18 +52,6 @@ class Configuration:
 def is_scalar(value: Any) -> bool:
     """Tell whether a value is a number, a string or None, and so holds no state or code."""
     return isinstance(value, int | float | str | np.number | None)
-
-
-def is_from_sklearn(value: Any) -> bool:
-    """Tell whether a value holds no code but scikit-learn's and NumPy's."""
-    if is_scalar(value):
-        return True
-    if isinstance(value, list | tuple | dict):
-        return all(map(is_from_sklearn, value.values() if isinstance(value, dict) else value))
-    owner = value if isinstance(value, type | FunctionType) else type(value)
-    if owner.__module__.partition(".")[0] not in ("sklearn", "numpy", "builtins"):
-        return False
-    return not isinstance(value, BaseEstimator) or is_from_sklearn(vars(value))
 
 
 def blank_of(template: Any) -> Any:

@@ -1,27 +1,21 @@
 """Run tasks here or through joblib, and go on when a worker dies or a fit takes too long."""
 
 import faulthandler
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
-from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import monotonic
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from joblib.parallel import LokyBackend, get_active_backend
-from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from .candidates import is_from_sklearn
 from .data import Data
 from .evaluation import Evaluator, Rank
 from .models import WorkerModel
@@ -29,13 +23,6 @@ from .results import Failure, Result
 from .sharing import group_by_key, unshared
 from .tasks import Task, balance
 
-# How long this process works alone before it calls in workers that are yet to start, or running.
-_HEAD_START_IF_COLD, _HEAD_START_IF_WARM = 1.0, 0.02
-# Workers are not started for less work than their start takes, unless that forecast keeps failing.
-_SECONDS_TO_START, _LONGEST_HEAD_START = 2.0, 4.0
-# Beyond the first size no search is short, and beyond the second no grid of seeded forests.
-_MOST_ROWS_FOR_HEAD_START, _MOST_ROWS_UNDIVIDED = 20_000, 2_000
-_SECONDS_WORKERS_STAY = 300  # joblib's default
 _SECONDS_TO_RESTART = 300
 _TEST_ROWS = "reached the test rows"
 
@@ -54,8 +41,6 @@ def check_can_time_out() -> None:
 class Workers:
     """Runs tasks on one data set, wherever joblib is set up to run them."""
 
-    last_used = -inf  # by any search, since joblib keeps its processes for the next one
-
     def __init__(
         self,
         data: Data,
@@ -73,8 +58,6 @@ class Workers:
         backend = get_active_backend()[0]
         self.dask_client = getattr(backend, "client", None) if self.n_workers > 1 else None
         self.shipped = self.ship()
-        self._in_processes = isinstance(backend, LokyBackend)
-        self._created = monotonic()
 
     def ship(self) -> Any:
         """Put the data on a Dask cluster once; joblib would send it again for every stage."""
@@ -93,102 +76,10 @@ class Workers:
             for task in tasks:
                 yield from evaluator.run(task, self.data)
             return
-        if self._may_start_here(tasks, evaluator):
-            queue = yield from self._start_here(tasks, evaluator, to_beat)
-        else:
-            queue = deque(self._divided(tasks, evaluator))
-        if queue:
-            with TemporaryDirectory() as folder:
-                watchdog = _Watchdog(Path(folder), self.timeout)
-                yield from self._run_all(queue, evaluator, to_beat, watchdog)
-
-    @property
-    def _are_running(self) -> bool:
-        return monotonic() - Workers.last_used < _SECONDS_WORKERS_STAY
-
-    def _may_start_here(self, tasks: list[Task], evaluator: Evaluator) -> bool:
-        """Tell whether the work could be short, and is sure not to crash the user's process."""
-        if (
-            self.timeout
-            or not self._in_processes
-            or len(self.data.rows) > _MOST_ROWS_FOR_HEAD_START
-        ):
-            return False
-        candidates = tasks[0].candidates
-        n_groups = len(tasks) * len({candidate.keys for candidate in candidates})
-        divisible = len(candidates) > 1 and any(candidate.divisible for candidate in candidates)
-        is_quick = not self._are_running and len(self.data.rows) <= _MOST_ROWS_UNDIVIDED
-        if divisible and n_groups < self.n_workers and not is_quick:
-            return False  # a group that has started here stays here, and only workers divide one
-        templates = {id(c.configuration.template): c.configuration.template for c in candidates}
-        overrides = [candidate.configuration.overrides for candidate in candidates]
-        return evaluator.scoring.is_from_sklearn and is_from_sklearn([templates, overrides])
-
-    def _start_here(
-        self, tasks: list[Task], evaluator: Evaluator, to_beat: Callable[[], Rank]
-    ) -> Generator[Result, None, deque[Task]]:
-        """Work in this process, so that a short search need not wait for workers to start.
-
-        A fit cannot be interrupted, so a timer hands the workers all but the fit that is under
-        way. Return the tasks that are still to do, as after a worker's death.
-        """
-        tasks = [Task(split, sorted(some, key=lambda c: c.keys)) for split, some in tasks]
-        own = {(split.fold, each.index): each.keys for split, some in tasks for each in some}
-        loop, lock, config = (
-            _Loop(self, deque(), evaluator, to_beat),
-            threading.Lock(),
-            get_config(),
-        )
-
-        def give_up(kept: Any = None) -> list[Task]:
-            given = {key for key, keys in own.items() if (key[0], keys) != kept}
-            for key in given:
-                del own[key]
-            parts = (Task(s, [c for c in some if (s.fold, c.index) in given]) for s, some in tasks)
-            return self._divided([part for part in parts if part.candidates], evaluator)
-
-        def is_worth_starting() -> bool:
-            spent, n_left = monotonic() - start, len(own)
-            is_long = monotonic() - self._created > _LONGEST_HEAD_START
-            return is_long or spent * n_left > _SECONDS_TO_START * (n_fits - n_left)
-
-        def hand_over() -> None:
-            while not (self._are_running or is_worth_starting()):
-                if timer.finished.wait(0.1):
-                    return
-            with config_context(**config):  # which each thread has its own of
-                if not self._are_running:
-                    loop.start_workers()
-                with lock:
-                    if own:
-                        (fold, _), keys = next(iter(own.items()))
-                        loop.queue.extend(give_up(kept=(fold, keys)))
-                        loop.start()
-
-        start, n_fits = monotonic(), len(own)
-        cold_wait = 0 if self._are_running else self._created + _HEAD_START_IF_COLD - start
-        timer = threading.Timer(max(cold_wait, _HEAD_START_IF_WARM), hand_over)
-        timer.start()
-        try:
-            with threads_of_a_worker(self.n_workers):
-                for result in (each for task in tasks for each in evaluator.run(task, self.data)):
-                    with lock:
-                        is_own = own.pop((result.fold, result.index), None) is not None
-                    if is_own:
-                        yield result
-                    if not (is_own and own):
-                        break
-        except BaseException:
-            with lock:
-                own.clear()
-            loop.stop()
-            raise
-        finally:
-            timer.cancel()
-        with lock:
-            left = give_up()
-        unfinished = yield from loop.results()
-        return deque([*left, *unfinished, *loop.queue])
+        queue = deque(self._divided(tasks, evaluator))
+        with TemporaryDirectory() as folder:
+            watchdog = _Watchdog(Path(folder), self.timeout)
+            yield from self._run_all(queue, evaluator, to_beat, watchdog)
 
     def _divided(self, tasks: list[Task], evaluator: Evaluator) -> list[Task]:
         if self.timeout:
@@ -214,9 +105,7 @@ class Workers:
             alone = bool(suspects)
             batch = deque([suspects.popleft()]) if alone else queue
             watching = watchdog if alone or self.timeout else None
-            unfinished = (
-                yield from _Loop(self, batch, evaluator, to_beat, watching).start().results()
-            )
+            unfinished = yield from self._run_until_death(batch, evaluator, to_beat, watching)
             failures = [watchdog.failure_of(task, was_alone=alone) for task in unfinished]
             for task, failure in zip(unfinished, failures, strict=True):
                 if failure:
@@ -226,81 +115,49 @@ class Workers:
                 else:
                     suspects.extend(_one_by_one([task]))
 
-
-class _Loop:
-    """One parallel loop, which takes tasks from a queue until it is empty or a worker dies."""
-
-    def __init__(
+    def _run_until_death(
         self,
-        workers: Workers,
         queue: deque[Task],
         evaluator: Evaluator,
         to_beat: Callable[[], Rank],
-        watchdog: "_Watchdog | None" = None,
-    ) -> None:
-        self.queue, self._workers = queue, workers
-        self._evaluator, self._to_beat, self._watchdog = evaluator, to_beat, watchdog
-        self._started: dict[tuple[int | None, int], Task] = {}
-        self._finished: Generator[list[Result], None, None] | None = None
-        self._parallel = Parallel(
-            n_jobs=max(2, workers.n_workers),  # with one, joblib would run it in this process
-            pre_dispatch=workers.pre_dispatch if workers.n_workers > 1 else 1,
+        watchdog: "_Watchdog | None",
+    ) -> Generator[Result, None, list[Task]]:
+        """Take tasks from the queue, and return those that were under way if a worker died."""
+        started: dict[tuple[int | None, int], Task] = {}
+
+        def calls() -> Iterator[Any]:
+            while queue:  # lazily, so that each task knows the best result so far
+                task = queue.popleft()
+                started[task.split.fold, min(each.index for each in task.candidates)] = task
+                yield delayed(_run_in_worker)(task, self.shipped, evaluator, to_beat(), watchdog)
+
+        finished = Parallel(
+            n_jobs=max(2, self.n_workers),  # with one, joblib would run it in this process
+            pre_dispatch=self.pre_dispatch if self.n_workers > 1 else 1,
             batch_size=1,
             return_as="generator_unordered",
-        )
-
-    def start_workers(self) -> None:
-        """Wait until the workers have started and imported this package."""
-        list(self._parallel(delayed(_one_by_one)([]) for _ in range(self._workers.n_workers)))
-        Workers.last_used = monotonic()
-
-    def start(self) -> Self:
-        """Send the first tasks. joblib sends the others as workers come free."""
-        if self.queue:
-            self._finished = self._parallel(self._calls())
-        return self
-
-    def _calls(self) -> Iterator[Any]:
-        while self.queue:  # lazily, so that each task knows the best result so far
-            task = self.queue.popleft()
-            self._started[task.split.fold, min(each.index for each in task.candidates)] = task
-            arguments = self._workers.shipped, self._evaluator, self._to_beat(), self._watchdog
-            yield delayed(_run_in_worker)(task, *arguments)
-
-    def results(self) -> Generator[Result, None, list[Task]]:
-        """Yield the results, and return the tasks that were under way if a worker died."""
+        )(calls())
         try:
-            for results in self._finished or ():
-                del self._started[results[0].fold, min(result.index for result in results)]
-                Workers.last_used = monotonic()
+            for results in finished:
+                del started[results[0].fold, min(result.index for result in results)]
                 yield from results
         except Exception as error:
-            if not (self._started and _is_death(error)):
+            if not (started and _is_death(error)):
                 raise
-            self._workers.shipped = self._workers.ship()  # it may have died with the workers
+            self.shipped = self.ship()  # it may have died with the workers
         finally:
-            self.stop()
-        return list(self._started.values())
-
-    def stop(self) -> None:
-        """End any tasks that are running."""
-        if self._finished:
-            # Only the thread that started the loop may close it, but any may throw into it.
+            # This ends the running tasks as `close` would, but without joblib's warning.
             with suppress(InterruptedError):
-                self._finished.throw(InterruptedError())
+                finished.throw(InterruptedError())
+        return list(started.values())
 
 
 def threads_of_a_worker(n_workers: int) -> AbstractContextManager[Any]:
-    """Use no more threads than joblib gives a worker, since those may soon run alongside."""
+    """Use no more threads than joblib gives a worker."""
     limit = max(1, cpu_count() // n_workers)
-    pools = _thread_pools()
+    pools = ThreadpoolController()
     above = [pool["num_threads"] for pool in pools.info() if pool["num_threads"] > limit]
     return pools.select(num_threads=above).limit(limits=limit)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()  # finding the libraries takes milliseconds
 
 
 def _run_in_worker(

@@ -70,12 +70,6 @@ class Scoring:
             frozenset(name for name, s in asked.items() if s == "accuracy"),
         )
 
-    @property
-    def is_from_sklearn(self) -> bool:
-        """Whether every score is the model's own or one of ``sklearn.metrics``."""
-        calls = (ScorerCall.of(scorer) for scorer in self.scorers.values() if scorer)
-        return all(call and call.metric for call in calls)
-
     def key_of(self, metric: str | None) -> str:
         """Name the scorer that computes a metric; a lone callable may compute several."""
         return metric if self.several and metric else SINGLE

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from sklearn_ddwub import DDWUBSelector
-from sklearn_ddwub._search.sharing.rule import Rule
+from sklearn_ddwub._search.sharing.rule import SharingRule
 from sklearn_ddwub._search.sharing.table import RULES
 
 from .models import Column, assert_same_results, noisy_copies
@@ -213,18 +213,18 @@ def test_only_a_smaller_winner_that_is_kept_takes_another_fit(noisy, refit, winn
     assert (search.best_index_, len(calls)) == (winner, n_fits)
 
 
-class KeepsTheWrongColumn(Rule):
+class KeepsTheWrongColumn(SharingRule):
     """Scores each candidate rightly, but gives all of them the model of the last column."""
 
     @classmethod
-    def nested(cls, values, exact):
+    def nested(cls, values):
         return ["column"]
 
     def order(self, values):
         return -values["column"]
 
     def predictions(self, model):
-        return lambda values, method: self.respond(Rule.cut(self, model, values), method)
+        return lambda values, method: self.respond(SharingRule.cut(self, model, values), method)
 
     def cut(self, model, values):
         return model

@@ -27,7 +27,7 @@ from sklearn.svm import SVC, SVR
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows, list_candidates
 from sklearn_ddwub._search.sharing import plan_sharing
-from sklearn_ddwub._search.sharing.rule import Rule
+from sklearn_ddwub._search.sharing.rule import SharingRule
 from sklearn_ddwub._search.sharing.table import RULES
 from sklearn_ddwub._search.sharing.trees import Forest
 from sklearn_ddwub._search.tasks import Task, balance
@@ -261,11 +261,11 @@ class NeedsPipeline(StandardScaler):
         return super().fit_transform(X, y)
 
 
-class AnyColumn(Rule):
+class AnyColumn(SharingRule):
     """`Column` learns nothing, so any fit covers every column."""
 
     @classmethod
-    def nested(cls, values, exact):
+    def nested(cls, values):
         return ["column"]
 
     def predictions(self, model):

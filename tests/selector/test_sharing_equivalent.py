@@ -10,16 +10,14 @@ from scipy import sparse, stats
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, ParameterGrid
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._search import Rows
 from sklearn_ddwub._search.data import TrainTest
-from sklearn_ddwub._search.sharing.kernels import Kernel
 
 from .test_sharing_rules import counting, fit_separately, fit_shared
 
@@ -109,57 +107,6 @@ def test_cut_back_scores_are_distributed_like_separate_ones():
     assert stats.ks_2samp(shared, separate, axis=1).pvalue.min() > 0.05 / 6
     # The test can tell: forests that were not cut back would fail it.
     assert stats.ks_2samp(shared[[4] * 6], separate, axis=1).pvalue.min() < 1e-4
-
-
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(
-    ("estimator", "name", "method", "tolerance"),
-    [
-        (Ridge(), "alpha", "predict", 1e-10),
-        (Ridge(fit_intercept=False), "alpha", "predict", 1e-10),
-        (LogisticRegression(tol=1e-6, max_iter=500), "C", "predict_proba", 1e-3),
-        (SVR(gamma="auto", tol=1e-6), "C", "predict", 1e-3),
-        *(
-            (SVC(kernel=kernel, coef0=0.3, tol=1e-6), "C", "decision_function", 1e-3)
-            for kernel in ("linear", "rbf", "poly", "sigmoid")
-        ),
-    ],
-    ids=repr,
-)
-def test_equivalent_models_agree_closely(estimator, name, method, tolerance, weighted):
-    sides = make_sides(weighted=weighted, n_classes=3)
-    for candidate, fitted in fit_shared(estimator, {name: [1, -1, 0.1, 3]}, sides, exact=False):
-        if candidate.params[name] < 0:
-            assert isinstance(fitted, ValueError)
-            continue
-        expected = getattr(fit_separately(estimator, candidate.params, sides), method)(sides.test.X)
-        np.testing.assert_allclose(fitted.respond(method), expected, atol=tolerance)
-        own = getattr(fitted.get_model(), method)(sides.test.X)
-        np.testing.assert_allclose(own, expected, atol=tolerance)
-        assert fitted.get_model().get_params() == estimator.get_params() | candidate.params
-        assert not fitted.fallback
-
-
-def test_equivalent_models_save_work(monkeypatch):
-    sides, penalties = make_sides(), [0.5, 1, 1.1, 1.2]
-    with counting(Ridge) as calls:
-        list(fit_shared(Ridge(), {"alpha": penalties}, sides, exact=False))
-    assert len(calls) == 1
-
-    kernels, original = [], Kernel.matrix
-    monkeypatch.setattr(Kernel, "matrix", lambda *args: kernels.append(1) or original(*args))
-    list(fit_shared(SVC(), {"C": penalties}, sides, exact=False))
-    assert len(kernels) == 2  # of the training rows, and of the test rows
-
-    name = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
-    cold, warm = (
-        sum(
-            fitted.predictor.n_iter_[0]
-            for _, fitted in fit_shared(LogisticRegression(), {name: penalties}, sides, exact)
-        )
-        for exact in (True, False)
-    )
-    assert warm < cold
 
 
 def test_only_the_folds_of_a_race_use_equivalent_models_and_the_cache_knows(tmp_path):

@@ -245,7 +245,6 @@ CASES = [
         {"kernel": ["sigmoid", "poly"], "gamma": ["scale", -1, "large"], "degree": [-1]},
         max_iter=500,
     ),
-    Case(linear_model.Ridge(), {"alpha": [0.1, 1, 10]}, 3, {"alpha": [0, -1]}),
     *cases(
         [neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor],
         {

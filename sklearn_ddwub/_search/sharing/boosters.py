@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..candidates import Configuration
-from .rule import Predictions, Rule, Values, is_among, is_count
+from .rule import Predictions, SharingRule, Values, is_among, is_count
 
 _STAGED = ("predict", "predict_proba")
 
 
-class _Booster(Rule):
+class _Booster(SharingRule):
     """These libraries take any keyword as a parameter, which only ``get_params`` then reports.
 
     Without a seed they use a fixed one, so a fit always repeats.
@@ -26,7 +26,7 @@ class _Booster(Rule):
         raise NotImplementedError
 
     def predictions(self, model: Any) -> Predictions:
-        if not self.nested(self.group[0], self.exact):
+        if not self.nested(self.group[0]):
             return super().predictions(model)
         return lambda values, method: (
             self.respond(model, method, **self.first_rounds(values)) if method in _STAGED else None
@@ -45,11 +45,11 @@ class XGBoost(_Booster):
     size = "n_estimators"
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         additive = is_among(values["booster"], None, "gbtree") and all(
             values.get(name) is None for name in _XGBOOST_NOT_ADDITIVE
         )
-        return super().nested(values, exact) if additive else ()
+        return super().nested(values) if additive else ()
 
     def first_rounds(self, values: Values) -> dict[str, Any]:
         return {"iteration_range": (0, int(values["n_estimators"]))}
@@ -87,8 +87,8 @@ class LightGBM(_Booster):
         return {"num_leaves": int(min(leaves, 2 ** min(int(depth), 20)))}
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
-        return super().nested(values, exact) if cls._is_plain(values) else ()
+    def nested(cls, values: Values) -> Sequence[str]:
+        return super().nested(values) if cls._is_plain(values) else ()
 
     def covers(self, model: Any, values: Values) -> bool:
         # A round that finds no split adds no tree, and then it is unknown which rounds did.
@@ -126,7 +126,7 @@ class CatBoost(_Booster):
     """CatBoost with a given learning rate; without one, it derives the rate from the size."""
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         sizes = [name for name in _CATBOOST_SIZES if name in values]
         has_rate = values.get("learning_rate") or values.get("eta")
         additive = has_rate and _CATBOOST_ADDITIVE.issuperset(values)
@@ -134,7 +134,7 @@ class CatBoost(_Booster):
 
     @property
     def size(self) -> str | None:  # type: ignore[override]
-        return next(iter(self.nested(self.group[0], self.exact)), None)
+        return next(iter(self.nested(self.group[0])), None)
 
     def covers(self, model: Any, values: Values) -> bool:
         assert self.size

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import check_random_state
 
-from .rule import Predictions, Rule, Values, is_among, with_values
+from .rule import Predictions, SharingRule, Values, is_among, with_values
 from .trees import canonical_for_trees
 
 _ONE_PER_MEMBER = ("estimators_", "estimators_features_", "estimator_weights_")
 
 
-class Ensemble(Rule):
+class Ensemble(SharingRule):
     """An ensemble that lists its members in public attributes."""
 
     size = "n_estimators"
@@ -70,8 +70,8 @@ class GradientBoosting(Ensemble):
         return canonical
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
-        return super().nested(values, exact) if is_among(values["init"], None, "zero") else ()
+    def nested(cls, values: Values) -> Sequence[str]:
+        return super().nested(values) if is_among(values["init"], None, "zero") else ()
 
 
 class AdaBoostVotes(Ensemble):
@@ -93,12 +93,12 @@ class Bagging(Ensemble):
     """A seeded bag of trees."""
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         trees = (type(None), DecisionTreeClassifier, DecisionTreeRegressor)
         repeatable = (
             isinstance(values["random_state"], Integral) and type(values["estimator"]) in trees
         )
-        return super().nested(values, exact) if repeatable and values["oob_score"] is False else ()
+        return super().nested(values) if repeatable and values["oob_score"] is False else ()
 
 
 class HistogramBoosting(Ensemble):

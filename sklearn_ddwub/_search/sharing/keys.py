@@ -56,7 +56,7 @@ def plan_sharing(candidates: list[Candidate], rows: Rows, *, exact: bool = True)
         if rule := rule_for(final.template, own):
             values = rule.values(final)
             canonical = values | rule.canonical(values, None if steps else count_features(rows))
-            shared = identity.of_values(final, canonical, rule.nested(values, exact))
+            shared = identity.of_values(final, canonical, rule.nested(values))
             divisible = rule.needs_several_fits(values, exact)
         keys.append(("final", shared))
         return replace(

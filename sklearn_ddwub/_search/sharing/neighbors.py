@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from ..data import TrainTest, take_rows
-from .rule import Predictions, Rule, Values, is_among, is_count, is_within, with_values
+from .rule import Predictions, SharingRule, Values, is_among, is_count, is_within, with_values
 
 _BEYOND = 4  # neighbours to fetch past the last one needed, to see where a tie ends
 _MOST_FEATURES_FOR_A_TREE = 15
@@ -32,7 +32,7 @@ def _is_brute(values: Values, n_features: int | None) -> bool:
     )
 
 
-class Neighbors(Rule):
+class Neighbors(SharingRule):
     """k-nearest neighbours."""
 
     @classmethod
@@ -50,7 +50,7 @@ class Neighbors(Rule):
         return canonical
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         plain = (
             is_among(values["weights"], "uniform", "distance")
             and is_among(values["metric"], *_METRICS)
@@ -78,7 +78,7 @@ class Neighbors(Rule):
         return self.refit(with_values(clone(model), values))
 
     def predictions(self, model: Any) -> Predictions:
-        is_alone = len(self.group) == 1 or not self.nested(self.group[0], self.exact)
+        is_alone = len(self.group) == 1 or not self.nested(self.group[0])
         if is_alone or not self._can_share(model):
             return super().predictions(model)
         X, train = self.sides.test.X, self.sides.train

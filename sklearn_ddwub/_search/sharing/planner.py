@@ -17,7 +17,7 @@ from ..candidates import Candidate, Configuration
 from ..data import TrainTest, copy_rows
 from ..models import Fitted, describe, fit_alone
 from .keys import KEYS_PER_STEP, Identity, Key, count_features, group_by_key, params_of_step
-from .rule import Predictions, Prepared, Rule, StepRule, Values
+from .rule import Predictions, Prepared, SharingRule, StepRule, Values
 from .table import rule_for, step_rule_for
 
 Fits = Iterator[tuple[Candidate, Fitted | Exception]]
@@ -147,7 +147,7 @@ class _Member(NamedTuple):
 
 def _fit_finals(candidates: list[Candidate], sides: TrainTest, exact: bool) -> Fits:
     """Fit the last stages, grouped anew now that the features which they get are known."""
-    groups: dict[tuple[type[Rule], Key], list[_Member]] = defaultdict(list)
+    groups: dict[tuple[type[SharingRule], Key], list[_Member]] = defaultdict(list)
     identity, n_features = Identity(), count_features(sides.train)
     for candidate in candidates:
         final = candidate.stages[-1]
@@ -156,7 +156,7 @@ def _fit_finals(candidates: list[Candidate], sides: TrainTest, exact: bool) -> F
             yield candidate, _attempt(final, sides)
             continue
         values = rule.values(final)
-        canonical, nested = values | rule.canonical(values, n_features), rule.nested(values, exact)
+        canonical, nested = values | rule.canonical(values, n_features), rule.nested(values)
         member = _Member(candidate, values, tuple(canonical[name] for name in nested))
         groups[rule, identity.of_values(final, canonical, nested)].append(member)
     prepare = Prepared()
@@ -164,7 +164,7 @@ def _fit_finals(candidates: list[Candidate], sides: TrainTest, exact: bool) -> F
         yield from _fit_group(rule(sides, [m.values for m in members], exact, prepare), members)
 
 
-def _fit_group(rule: Rule, members: list[_Member]) -> Fits:
+def _fit_group(rule: SharingRule, members: list[_Member]) -> Fits:
     """Fit the candidate that covers most, serve all that it covers, and repeat."""
     waiting = members
     if members[0].nested:
@@ -187,7 +187,11 @@ def _fit_group(rule: Rule, members: list[_Member]) -> Fits:
 
 
 def _serve(
-    rule: Rule, model: Any, predictions: Predictions, seconds: float, members: Sequence[_Member]
+    rule: SharingRule,
+    model: Any,
+    predictions: Predictions,
+    seconds: float,
+    members: Sequence[_Member],
 ) -> Fits:
     """Give each member its responses, and a model of its own if that is ever asked for."""
     responses: dict[str, Any] = {}
@@ -205,7 +209,7 @@ def _serve(
         yield candidate, fitted
 
 
-def _maker(rule: Rule, model: Any, first: _Member, member: _Member) -> Callable[[], Any]:
+def _maker(rule: SharingRule, model: Any, first: _Member, member: _Member) -> Callable[[], Any]:
     """Say how a member gets a model of its own, given the one that was fitted for the first."""
     if rule.can_cut:
         return partial(rule.cut, model, member.values)

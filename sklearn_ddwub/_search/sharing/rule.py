@@ -36,7 +36,7 @@ class Prepared:
 
 
 @dataclass
-class Rule:
+class SharingRule:
     """The declarations for one kind of estimator. An instance serves one group on one split.
 
     A *group* is the candidates whose canonical parameters agree in all but the nested ones. The
@@ -52,7 +52,8 @@ class Rule:
     group : list of dict
         The parameters of every candidate in the group.
     exact : bool
-        Whether each model must be the one that a separate fit gives, or only an equivalent one.
+        Whether each model must be the one that a separate fit gives. If not, it may be one that
+        another seed would give.
     prepare : Prepared
         Keeps work on these rows for the next group.
     """
@@ -82,7 +83,7 @@ class Rule:
         return {}
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         """Name the parameters in which a candidate may differ from the model that serves it."""
         return [cls.size] if cls.size and is_count(values[cls.size]) else []
 

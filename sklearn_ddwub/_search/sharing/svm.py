@@ -1,29 +1,23 @@
-"""Support vector machines: a kernel ignores some parameters, and does not depend on ``C``."""
+"""Support vector machines: a kernel ignores some parameters, and votes are matrix products."""
 
-from collections.abc import Sequence
-from functools import cache, cached_property
-from math import inf
-from time import perf_counter
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import clone
 from sklearn.utils import check_array
 
 from ..data import take_rows
-from .kernels import Kernel
-from .rule import Predictions, Rule, Values, is_among, is_count, is_within, with_values
+from .rule import SharingRule, Values, is_among, is_count, is_within
 
-_MOST_CELLS = 2**25  # 256 MB
 _FEWEST_CELLS_TO_MULTIPLY = 10_000
 _MOST_CLASSES = 30
 _KERNELS = ("linear", "rbf", "poly", "sigmoid")
-_FEWEST_FITS = 3
+_CELLS_PER_BLOCK = 2**16  # fits in a processor's cache
+_LEAST_EXPONENT = -300.0  # further down, subnormal numbers make the arithmetic very slow
 
 
-class SupportVectors(Rule):
-    """libsvm's estimators. If an equivalent model will do, all ``C`` share a kernel matrix."""
+class SupportVectors(SharingRule):
+    """libsvm's estimators."""
 
     @classmethod
     def canonical(cls, values: Values, n_features: int | None) -> Values:
@@ -38,66 +32,6 @@ class SupportVectors(Rule):
             {"gamma": 1 / n_features} if n_features and is_among(gamma, "auto") else {}
         )
         return canonical | {name: ("unused",) for name, is_unused in unused.items() if is_unused}
-
-    @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
-        gamma = values["gamma"]
-        valid = (
-            is_among(values["kernel"], *_KERNELS)
-            and (is_among(gamma, "scale", "auto") or is_within(gamma, 0))
-            and is_count(values["degree"])
-            and is_within(values["coef0"])
-            and is_within(values["C"], 0, inf)
-        )
-        return ["C"] if valid and not exact else []
-
-    def order(self, values: Values) -> Any:
-        return values["C"]
-
-    def covers(self, model: Any, values: Values) -> bool:
-        return False
-
-    @cached_property
-    def _kernels(self) -> tuple[Any, Any, float] | None:
-        """Give the kernel of the training and of the test rows, and its seconds, if that pays."""
-        (train, test), values = self.sides, self.group[0]
-        if (
-            not self.nested(values, self.exact)
-            or len({each["C"] for each in self.group}) < _FEWEST_FITS
-            or len(train) * (len(train) + len(test)) > _MOST_CELLS
-            or hasattr(train.X, "tocsr")
-        ):
-            return None
-        start = perf_counter()
-        X, X_test = self._features
-        kernel = Kernel.of(values, X)
-        return kernel.matrix(X, X), kernel.matrix(X_test, X), perf_counter() - start
-
-    @property
-    def _features(self) -> list[Any]:
-        return self.prepare(
-            "dense", lambda: [check_array(rows.X, dtype=float, order="C") for rows in self.sides]
-        )
-
-    def fit(self, estimator: Any, values: Values) -> tuple[Any, float]:
-        if not self._kernels:
-            return super().fit(estimator, values)
-        (kernel, _, seconds), train, start = self._kernels, self.sides.train, perf_counter()
-        estimator.kernel = "precomputed"
-        with config_context(assume_finite=True):
-            estimator.fit(kernel, train.y, **train.fit_params)
-        return estimator, seconds + perf_counter() - start
-
-    def cut(self, model: Any, values: Values) -> Any:
-        if not self._kernels:
-            return with_values(model, values)
-        return self.refit(with_values(clone(model), values))  # one that takes features
-
-    def predictions(self, model: Any) -> Predictions:
-        if not (kernels := self._kernels):
-            return super().predictions(model)
-        respond = cache(lambda method: getattr(model, method)(kernels[1]))
-        return lambda values, method: respond(method)
 
 
 class SupportVectorVotes(SupportVectors):
@@ -117,13 +51,67 @@ class SupportVectorVotes(SupportVectors):
             or any(hasattr(rows.X, "tocsr") for rows in self.sides)
         ):
             return super().respond(model, method, **options)
-        X, X_test = self._features
+        X, X_test = self.prepare(
+            "dense", lambda: [check_array(rows.X, dtype=float, order="C") for rows in self.sides]
+        )
         votes, unsure = _vote(model, Kernel.of(vars(model), X), X_test)
         labels = model.classes_.take(votes.argmax(axis=1))
         unsure[0] = True  # so that scikit-learn checks the columns
         rows = np.flatnonzero(unsure)
         labels[rows] = model.predict(take_rows(test.X, rows))
         return labels
+
+
+class Kernel(NamedTuple):
+    """One of libsvm's kernels as products of matrices, which agree with it up to rounding."""
+
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    @classmethod
+    def of(cls, values: Values, X: Any) -> "Kernel":
+        """Give the kernel of an estimator that is trained on ``X``."""
+        gamma = values["gamma"]
+        if isinstance(gamma, str):
+            variance = X.var() if gamma == "scale" else 1.0
+            gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+        return cls(values["kernel"], float(gamma), values["degree"], float(values["coef0"]))
+
+    def blocks(self, X: Any, Y: Any) -> Iterator[tuple[slice, Any]]:
+        """Yield the kernel between ``X`` and ``Y``, for a few rows of ``X`` at a time."""
+        norms, step = self.gamma * _squared_norms(Y), max(16, _CELLS_PER_BLOCK // len(Y))
+        for start in range(0, len(X), step):
+            rows = slice(start, start + step)
+            block = X[rows] @ Y.T
+            if self.name == "rbf":
+                block *= 2 * self.gamma
+                block -= norms
+                block -= self.gamma * _squared_norms(X[rows])[:, None]
+                np.exp(np.maximum(block, _LEAST_EXPONENT, out=block), out=block)
+            elif self.name == "sigmoid":
+                block = np.tanh(self.gamma * block + self.coef0)
+            elif self.name == "poly":
+                base, block = self.gamma * block + self.coef0, np.ones_like(block)
+                for _ in range(self.degree):  # far quicker than a power
+                    block *= base
+            yield rows, block
+
+    def rounding_error(self, X: Any, Y: Any) -> float:
+        """Bound what rounding can add to a sum over ``Y``, for each unit of its weights."""
+        product = max(_squared_norms(X).max(), _squared_norms(Y).max())
+        largest = (
+            product if self.name == "linear" else 1 + 4 * self.gamma * product + abs(self.coef0)
+        )
+        if self.name == "poly":
+            largest = (1 + self.degree) * (self.gamma * product + abs(self.coef0)) ** self.degree
+        n_terms = len(Y) + X.shape[1] + 64  # the rest is for gamma and the function itself
+        return float(4 * np.finfo(float).eps * n_terms * largest)
+
+
+def _squared_norms(X: Any) -> Any:
+    return np.einsum("ij,ij->i", X, X)
 
 
 def _vote(model: Any, kernel: Kernel, X: Any) -> tuple[Any, Any]:

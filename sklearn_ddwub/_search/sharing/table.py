@@ -7,10 +7,10 @@ behave in any way, has no rule.
 from collections.abc import Collection
 from typing import Any
 
-from . import boosters, ensembles, iterative, neighbors, ridge, steps, svm, thresholds, trees
-from .rule import Rule, StepRule
+from . import boosters, ensembles, iterative, neighbors, steps, svm, thresholds, trees
+from .rule import SharingRule, StepRule
 
-RULES: dict[str, type[Rule]] = {
+RULES: dict[str, type[SharingRule]] = {
     "catboost.CatBoostClassifier": boosters.CatBoost,
     "catboost.CatBoostRegressor": boosters.CatBoost,
     "lightgbm.LGBMClassifier": boosters.LightGBM,
@@ -43,7 +43,6 @@ RULES: dict[str, type[Rule]] = {
     "sklearn.NuSVR": svm.SupportVectors,
     "sklearn.RandomForestClassifier": trees.Forest,
     "sklearn.RandomForestRegressor": trees.Forest,
-    "sklearn.Ridge": ridge.RidgePath,
     "sklearn.SGDClassifier": iterative.Iterative,
     "sklearn.SGDRegressor": iterative.Iterative,
     "sklearn.SVC": svm.SupportVectorVotes,
@@ -60,7 +59,7 @@ STEP_RULES: dict[str, type[StepRule]] = {
 }
 
 
-def rule_for(estimator: Any, fit_params: Collection[str]) -> type[Rule] | None:
+def rule_for(estimator: Any, fit_params: Collection[str]) -> type[SharingRule] | None:
     """Find the rule for a final estimator that is fitted with these parameters."""
     rule = RULES.get(_name(estimator))
     holds = rule and (rule.takes_any_fit_params or set(fit_params) <= {"sample_weight"})

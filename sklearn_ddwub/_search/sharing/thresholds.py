@@ -6,16 +6,16 @@ from typing import Any
 
 from sklearn.utils import get_tags
 
-from .rule import Predictions, Rule, Values, is_among, is_within, with_values
+from .rule import Predictions, SharingRule, Values, is_among, is_within, with_values
 
 
-class Thresholds(Rule):
+class Thresholds(SharingRule):
     """A classifier whose threshold plays no part in its fit."""
 
     takes_any_fit_params = True
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         threshold = values["threshold"]
         return ["threshold"] if is_among(threshold, "auto") or is_within(threshold) else []
 

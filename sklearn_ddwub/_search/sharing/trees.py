@@ -21,7 +21,7 @@ from sklearn.utils import check_array, check_random_state
 
 from .growing import TreeGrower
 from .internals import check_trees_can_be_pruned, pruned
-from .rule import Predictions, Rule, Values, is_among, is_count, is_within, with_values
+from .rule import Predictions, SharingRule, Values, is_among, is_count, is_within, with_values
 
 _LIMITS = ("max_depth", "min_samples_split")
 _TREE_PARAMETERS = (*_LIMITS, "criterion", "max_features")
@@ -141,7 +141,7 @@ def _cut_tree(tree: Any, values: Values, *, cuts_back: bool) -> Any:
 
 
 @dataclass
-class Tree(Rule):
+class Tree(SharingRule):
     """A decision tree."""
 
     _grown: list[_Grown] = field(default_factory=list)
@@ -151,7 +151,7 @@ class Tree(Rule):
         return canonical_for_trees(values, n_features)
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         return _LIMITS if _has_plain_limits(values) else ()
 
     @classmethod
@@ -162,7 +162,7 @@ class Tree(Rule):
     def _cuts_back(self) -> bool:
         values = self.group[0]
         is_free = not self.needs_several_fits(values, self.exact)
-        return is_free and _LIMITS[0] in self.nested(values, self.exact)
+        return is_free and _LIMITS[0] in self.nested(values)
 
     def order(self, values: Values) -> Any:
         limits = _Limits.of(values)
@@ -176,7 +176,7 @@ class Tree(Rule):
         return estimator, sum(grown.seconds for grown in self._grown)
 
     def _grow(self, estimator: Any, values: Values) -> list[_Grown]:
-        _, seconds = Rule.fit(self, estimator, values)
+        _, seconds = SharingRule.fit(self, estimator, values)
         trees, limits = getattr(estimator, "estimators_", [estimator]), _Limits.of(values)
         return [_Grown(tree, limits, seconds / len(trees)) for tree in trees]
 
@@ -254,15 +254,15 @@ class Forest(Tree):
     _recent: deque[list[_Grown]] = field(default_factory=lambda: deque(maxlen=_FORESTS_KEPT))
 
     @classmethod
-    def nested(cls, values: Values, exact: bool) -> Sequence[str]:
+    def nested(cls, values: Values) -> Sequence[str]:
         # An out-of-bag score belongs to the whole forest and cannot be cut down.
         if values["oob_score"] is not False or not is_count(values["n_estimators"]):
             return ()
-        return (*Tree.nested(values, exact), "n_estimators")
+        return (*Tree.nested(values), "n_estimators")
 
     def _grow(self, estimator: Any, values: Values) -> list[_Grown]:
         n_trees, limits = values["n_estimators"], _Limits.of(values)
-        if not self.nested(values, self.exact) or n_trees < _FEWEST_TO_GROW_SINGLY:
+        if not self.nested(values) or n_trees < _FEWEST_TO_GROW_SINGLY:
             return super()._grow(estimator, values)
         seed = deepcopy(estimator.random_state)
         estimator.n_estimators = 1  # which checks the parameters and the data
