@@ -25,18 +25,15 @@ from ._fit import (
     route_score,
     run_search,
 )
-from ._integrations import autologged
-from ._leaks import digest_rows
-from ._search import (
-    SINGLE,
+from ._integrations import (
     Callbacks,
     CallbackSupportMixin,
     add_callback_routes,
-    list_families,
-    take_columns,
-    warn_of_failures,
+    autologged,
     with_callbacks,
 )
+from ._leaks import digest_rows
+from ._search import SINGLE, list_families, take_columns, warn_of_failures
 from .certificate import Certificate, why_no_score
 from .exceptions import NotCertifiedError, NotCertifiedWarning, warn
 

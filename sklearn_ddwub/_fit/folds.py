@@ -16,19 +16,22 @@ from .._scores import Array, Objective
 from .._search import (
     Evaluator,
     Fitted,
+    Keeper,
     Measure,
+    NoContest,
     Progress,
     Result,
     Results,
     Rows,
     Search,
+    Sharing,
     failure_reasons,
     informative_splits,
     raise_if_all_failed,
 )
 from ..bounds import Floats, prior_from_losses, still_racing
 from .plan import Plan
-from .requirements import measuring_requirements, order_tests
+from .requirements import order_tests, required_scores_on
 from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
 
 _BLOCKS_PER_FOLD = 256
@@ -42,24 +45,17 @@ class _FoldLosses(NamedTuple):
     largest_error: float
 
 
-def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Results]:
+def cross_validate(plan: Plan, search: Search) -> list[Results]:
     """Give the results on each fold. Under ``race``, later folds have fewer candidates."""
-    objective, settings, splits = plan.request.objective, plan.settings, plan.splits.folds
-    evaluator = replace(evaluator, exact=not settings.race)
-    if row_mean := objective and objective.as_row_mean():
-        evaluator = replace(
-            evaluator,
-            measure_on=partial(_block_losses_on, row_mean),
-            needs_measurement=plan.request.rule.by_loss,
-        )
-    evaluator = measuring_requirements(evaluator, plan.request, on_folds=True)
+    settings, splits = plan.settings, plan.splits.folds
+    evaluator, keeper = _fold_evaluator(plan), Keeper(NoContest())
     folds: list[Results] = [{} for _ in splits]
     running, n_left = list(range(len(plan.candidates))), len(splits)
     with Progress("Cross-validating", len(running) * n_left, settings.verbose) as progress:
         while n_left:
             # A lone survivor has no race to run, so its other folds can go to the workers at once.
             batch = splits[-n_left:][: 1 if settings.race and len(running) > 1 else None]
-            with closing(search.evaluate(running, batch, evaluator)) as results:
+            with closing(search.evaluate(running, batch, evaluator, keeper)) as results:
                 for result in results:
                     assert result.fold is not None
                     folds[result.fold][result.index] = result
@@ -76,6 +72,23 @@ def cross_validate(plan: Plan, search: Search, evaluator: Evaluator) -> list[Res
                 n_before, running = len(running), _race(plan, folds, running, n_left / len(splits))
                 progress.skip(n_left * (n_before - len(running)))
     return folds
+
+
+def _fold_evaluator(plan: Plan) -> Evaluator:
+    """Compute the scores, and what the choice of finalists needs of the certified ones."""
+    settings, objective, required = plan.settings, plan.request.objective, plan.request.required
+    row_mean = objective and objective.as_row_mean()
+    return Evaluator(
+        replace(plan.scoring, any_classes=plan.splits.holds_out),
+        settings.deciding_metric,
+        train_scores=settings.return_train_score,
+        raise_errors=settings.error_score == "raise",
+        needs_score=plan.splits.holds_out,
+        measure_on=partial(_block_losses_on, row_mean) if row_mean else None,
+        needs_measurement=plan.request.rule.by_loss,
+        requirements_on=partial(required_scores_on, required, roughly=True) if required else None,
+        sharing=Sharing.ANY_SEED if settings.race else Sharing.EXACT,
+    )
 
 
 def pick_finalists(plan: Plan, search: Search, folds: list[Results]) -> tuple[list[int], Rule]:

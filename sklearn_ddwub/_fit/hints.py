@@ -1,7 +1,6 @@
 """Say when it is the holding out of rows that has made the candidates fail."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import pandas as pd
 from sklearn.base import is_classifier
@@ -12,17 +11,15 @@ from .plan import Plan
 _ALL_ROWS = "or pass holdout=None to train on all rows, without a certificate."
 
 
-@contextmanager
-def naming_the_split(plan: Plan) -> Iterator[None]:
-    """Add the likely cause to an error that ends the search, if that cause is the split."""
-    try:
-        yield
-    except NoCandidateError as error:
-        raise ValueError("\n".join([str(error), *_hints(plan, str(error).lower())])) from None
-    except Exception as error:  # a candidate's own, under error_score="raise"
-        for hint in _hints(plan, str(error).lower()):
-            error.add_note(hint)
-        raise
+def with_hints(plan: Plan, error: NoCandidateError) -> ValueError:
+    """Give the error for a search whose candidates all failed, naming the split if to blame."""
+    return ValueError("\n".join([str(error), *_hints(plan, str(error).lower())]))
+
+
+def add_hints(plan: Plan, error: Exception) -> None:
+    """Note on a candidate's own error that the split is its likely cause, if so."""
+    for hint in _hints(plan, str(error).lower()):
+        error.add_note(hint)
 
 
 def _hints(plan: Plan, message: str) -> Iterator[str]:

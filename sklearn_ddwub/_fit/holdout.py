@@ -4,20 +4,30 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from joblib import effective_n_jobs
+
 from .._guarantee import RequirementRule, RequirementTests
 from .._scores import Objective
 from .._search import (
+    Contest,
     Evaluator,
+    Keeper,
     Measure,
+    ModelKeeper,
+    NoCandidateError,
+    OpenContest,
     Progress,
+    RankedContest,
     Result,
     Results,
     Rows,
     Search,
+    Sharing,
     Workers,
     failure_reasons,
     raise_if_all_failed,
@@ -29,9 +39,9 @@ from ..certificate import (
 )
 from .claims import baseline_response
 from .folds import best_on_folds, cross_validate, objective_after, pick_finalists
-from .hints import naming_the_split
+from .hints import add_hints, with_hints
 from .plan import Plan
-from .requirements import testing_requirements, tests_of
+from .requirements import RequirementContest, required_scores_on, tests_of
 from .results import (
     ask_refit,
     has_winner,
@@ -64,63 +74,72 @@ class Outcome:
 
 def run_search(plan: Plan) -> Outcome:
     """Fit and score the candidates, and name the winner."""
-    settings = plan.settings
     baseline = baseline_response(
         plan.claims, plan.request.objective, plan.data, plan.splits.holdout
     )
-    workers = Workers(
-        plan.data,
-        n_jobs=settings.n_jobs,
-        pre_dispatch=settings.pre_dispatch,
-        timeout=settings.timeout,
-        finely=bool(settings.verbose),
-    )
-    with TemporaryDirectory() as folder, naming_the_split(plan):
-        cache, scratch = plan.callbacks.usable(settings.cache_folder()), Path(folder)
-        plan.callbacks.begin(plan.data.rows, plan.splits.holdout.train)
-        search = Search(
-            plan.candidates, workers, memory=cache, scratch=scratch, callbacks=plan.callbacks
-        )
+    try:
+        search = _start_search(plan)
         outcome = _select(plan, search)
         if search.memory and outcome.folds and any(r.stale for r in outcome.holdout.values()):
             # What changed a stored finalist may have changed any candidate's scores on the folds.
             search.memory.reads_folds = False
             outcome = _select(plan, search)
+    except NoCandidateError as error:
+        raise with_hints(plan, error) from None
+    except Exception as error:  # a candidate's own, under error_score="raise"
+        add_hints(plan, error)
+        raise
     return replace(outcome, baseline_response=baseline)
+
+
+def _start_search(plan: Plan) -> Search:
+    settings, workers = plan.settings, None
+    if effective_n_jobs(settings.n_jobs) > 1 or settings.timeout:
+        workers = Workers(
+            plan.data,
+            n_jobs=settings.n_jobs,
+            pre_dispatch=settings.pre_dispatch,
+            timeout=settings.timeout,
+            finely=bool(settings.verbose),
+        )
+    cache = plan.callbacks.usable(settings.cache_folder())
+    plan.callbacks.begin(plan.data.rows, plan.splits.holdout.train)
+    return Search(
+        plan.candidates, plan.data, workers=workers, memory=cache, observer=plan.callbacks
+    )
 
 
 def _select(plan: Plan, search: Search) -> Outcome:
     """Cross-validate if there are folds, then let the held-out rows choose among the finalists."""
-    settings, request = plan.settings, plan.request
-    evaluator = Evaluator(
-        replace(plan.scoring, any_classes=plan.splits.holds_out),
-        settings.deciding_metric,
-        train_scores=settings.return_train_score,
-        raise_errors=settings.error_score == "raise",
-        needs_score=plan.splits.holds_out,
-    )
+    request = plan.request
     folds: list[Results] = []
     finalists = list(range(len(plan.candidates)))
     if plan.splits.folds:
-        folds = cross_validate(plan, search, evaluator)
+        folds = cross_validate(plan, search)
         if not plan.splits.holds_out:
             return _refit_on_all_rows(plan, folds)
         finalists, rule = pick_finalists(plan, search, folds)
         objective = objective_after(plan, folds, finalists)
         request = replace(request, objective=objective, rule=rule)
-        # Finalists keep the scores of their folds; the held-out rows might lack a class.
-        no_scores = replace(plan.scoring, scorers={})
-        evaluator = replace(evaluator, scoring=no_scores, train_scores=False)
     if not finalists:
         return Outcome(folds, {}, request, None)
 
-    evaluator = _for_holdout(evaluator, plan, request)
     choose = partial(_choose_finalist, plan, search, request, folds, finalists)
-    outcome = choose(evaluator)
+    with TemporaryDirectory() as folder:
+        keeper = _keeper(plan, search, request, Path(folder))
+        outcome = choose(Sharing.EXACT, keeper)
+        if _is_as_scored(plan, keeper, outcome):
+            return outcome
+        outcome = choose(Sharing.NONE, _keeper(plan, search, request, Path(folder)))
+    return replace(outcome, approximate=[_SECOND_LOOK])
+
+
+def _is_as_scored(plan: Plan, keeper: Keeper, outcome: Outcome) -> bool:
     best, model = outcome.best_index, outcome.best_estimator
-    if best is None or model is None or search.answers_as_scored(best, model, plan.splits.holdout):
-        return outcome
-    return replace(choose(replace(evaluator, shares=False)), approximate=[_SECOND_LOOK])
+    if best is None or not isinstance(keeper, ModelKeeper):
+        return True
+    n_workers = effective_n_jobs(plan.settings.n_jobs)
+    return keeper.answers_as_scored(best, model, plan.data, plan.splits.holdout, n_workers)
 
 
 def _choose_finalist(
@@ -129,34 +148,39 @@ def _choose_finalist(
     request: Request,
     folds: list[Results],
     finalists: list[int],
-    evaluator: Evaluator,
+    sharing: Sharing,
+    keeper: Keeper,
 ) -> Outcome:
     """Evaluate the finalists on the held-out rows, and fetch the winner's model if it is needed."""
-    holdout = _evaluate_finalists(plan, search, evaluator, finalists)
+    evaluator = _holdout_evaluator(plan, request, sharing)
+    holdout = _evaluate_finalists(plan, search, evaluator, keeper, finalists)
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
-    outcome = _name_winner(plan, search, evaluator, Outcome(folds, holdout, request, None))
+    outcome = _name_winner(plan, keeper.contest, Outcome(folds, holdout, request, None))
     if (best := outcome.best_index) is None:
         return outcome
-    model = search.model(best) if _needs_model(plan) else None
+    model = keeper.model(best) if isinstance(keeper, ModelKeeper) else None
     return replace(outcome, best_estimator=model, fit_time=holdout[best].fit_time)
 
 
-def _name_winner(plan: Plan, search: Search, evaluator: Evaluator, outcome: Outcome) -> Outcome:
+def _name_winner(plan: Plan, contest: Contest, outcome: Outcome) -> Outcome:
     holdout, rule = outcome.holdout, outcome.request.rule
     if isinstance(rule, RequirementRule):
         tests = tests_of(rule, outcome.request, holdout)
         passed = rule.eligible(tests, outcome.request.levels.requirements)
-        winner = rule.best(passed, lambda index: evaluator.rank_of(holdout[index])[0])
+        winner = rule.best(
+            passed,
+            lambda index: _rank(outcome.request, plan.settings.deciding_metric, holdout[index]),
+        )
         return replace(outcome, best_index=winner, tests=tests, passed=passed)
-    best = search.best_rank[1] if evaluator.rank else ask_refit(plan, outcome.folds, holdout)
+    best = (
+        contest.leader
+        if isinstance(contest, RankedContest)
+        else ask_refit(plan, outcome.folds, holdout)
+    )
     if rule.by_loss and all(_are_frozen(plan)):  # ties fall by a seeded order
         best = _selection(plan, replace(outcome, best_index=best)).best_index
     return replace(outcome, best_index=best)
-
-
-def _needs_model(plan: Plan) -> bool:
-    return bool(plan.settings.refit) or plan.claims.are_asked_for
 
 
 def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
@@ -169,20 +193,39 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
     )
 
 
-def _for_holdout(evaluator: Evaluator, plan: Plan, request: Request) -> Evaluator:
-    """Add the measuring of the certified loss and the ranking, which both run in the workers."""
-    settings, by_loss = plan.settings, request.rule.by_loss
-    if request.objective:
-        evaluator = replace(
-            evaluator,
-            measure_on=partial(_measure_on, request.objective),
-            needs_measurement=by_loss or settings.loss is not None or bool(request.required),
-        )
-    if callable(settings.refit) and not (by_loss or plan.splits.folds):
-        return replace(evaluator, keep="all")  # it chooses afterwards, and may choose any
-    rank = partial(_rank, request, settings.deciding_metric)
-    evaluator = replace(evaluator, rank=rank, keep="best" if _needs_model(plan) else "none")
-    return testing_requirements(evaluator, request)
+def _holdout_evaluator(plan: Plan, request: Request, sharing: Sharing) -> Evaluator:
+    """Measure the certified loss and the required scores, and without folds compute the scores."""
+    settings, objective, required = plan.settings, request.objective, request.required
+    # Finalists keep the scores of their folds; the held-out rows might lack a class.
+    scorers = {} if plan.splits.folds else plan.scoring.scorers
+    return Evaluator(
+        replace(plan.scoring, scorers=scorers, any_classes=True),
+        settings.deciding_metric,
+        train_scores=settings.return_train_score and not plan.splits.folds,
+        raise_errors=settings.error_score == "raise",
+        measure_on=partial(_measure_on, objective) if objective else None,
+        needs_measurement=request.rule.by_loss or settings.loss is not None or bool(required),
+        requirements_on=partial(required_scores_on, required, roughly=False) if required else None,
+        sharing=sharing,
+    )
+
+
+def _keeper(plan: Plan, search: Search, request: Request, folder: Path) -> Keeper:
+    """Keep the contenders' measurements in full, and their models if the winner's is needed."""
+    contest, objective = _contest(plan, request), plan.request.objective
+    shrink = objective.for_ranking if objective else None
+    if plan.settings.refit or plan.claims.are_asked_for:
+        return ModelKeeper(contest, shrink, search.candidates, folder)
+    return Keeper(contest, shrink)
+
+
+def _contest(plan: Plan, request: Request) -> Contest:
+    rank = partial(_rank, request, plan.settings.deciding_metric)
+    if isinstance(request.rule, RequirementRule):
+        return RequirementContest(request.rule, request, rank)
+    if callable(plan.settings.refit) and not (request.rule.by_loss or plan.splits.folds):
+        return OpenContest()
+    return RankedContest(rank)
 
 
 def _measure_on(objective: Objective, rows: Rows) -> Measure:
@@ -191,27 +234,22 @@ def _measure_on(objective: Objective, rows: Rows) -> Measure:
 
 
 def _rank(request: Request, metric: str | None, result: Result) -> float:
+    if result.failure:
+        return inf
     level = request.levels.deciding
     return request.rule.rank(result.index, result.measurement, result.score(metric), level)
 
 
 def _evaluate_finalists(
-    plan: Plan, search: Search, evaluator: Evaluator, finalists: list[int]
+    plan: Plan, search: Search, evaluator: Evaluator, keeper: Keeper, finalists: list[int]
 ) -> Results:
     holdout: Results = {}
-    objective, in_full = plan.request.objective, set()
-    knows_contenders = evaluator.contenders or (evaluator.rank and not plan.request.required)
     with (
         Progress("Fitting", len(finalists), plan.settings.verbose) as progress,
-        closing(search.evaluate(finalists, [plan.splits.holdout], evaluator)) as results,
+        closing(search.evaluate(finalists, [plan.splits.holdout], evaluator, keeper)) as results,
     ):
         for result in results:
             holdout[result.index] = result
-            if objective and knows_contenders:  # or memory grows as rows times candidates
-                in_full.add(result.index)
-                for beaten in in_full.difference(search.contending):
-                    in_full.remove(beaten)
-                    holdout[beaten].measurement = objective.for_ranking(holdout[beaten].measurement)
             if plan.settings.verbose:
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
     raise_if_all_failed([holdout], finalists)

@@ -12,8 +12,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.validation import has_fit_parameter
 
 from .._guarantee import check_row_order
+from .._integrations import Callbacks
 from .._internals import takes_weights
-from .._search import SINGLE, Callbacks, Data, Rows, Scoring, count_rows, list_families
+from .._search import SINGLE, Data, Rows, Scoring, count_rows, list_families
 from ..exceptions import warn
 from .settings import Settings
 

@@ -16,6 +16,7 @@ from sklearn.utils import get_tags
 
 from .._findings import Findings
 from .._guarantee import Requirement, Rule, choose_rule, read_requirements
+from .._integrations import Callbacks
 from .._leaks import (
     check_callbacks,
     check_frozen_parts,
@@ -27,7 +28,6 @@ from .._leaks import (
 from .._scores import Objective, choose_objective, dense, sorted_classes
 from .._search import (
     SINGLE,
-    Callbacks,
     Candidate,
     Data,
     Rows,

@@ -1,15 +1,13 @@
 """The search's part in ``require=``: measure the required scores, and order the tests."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .._guarantee import Measured, RequirementRule, RequirementTests, Uncapped
 from .._scores import Objective
-from .._search import Evaluator, Fitted, Measure, Result, Results, Rows, Search, informative_splits
+from .._search import Contest, Fitted, Measure, Result, Results, Rows, Search, informative_splits
 from ..certificate import Request
 from .results import response_of
 
@@ -27,14 +25,8 @@ class _RequiredScores(NamedTuple):
     uncapped: Uncapped
 
 
-def measuring_requirements(evaluator: Evaluator, request: Request, *, on_folds: bool) -> Evaluator:
-    """Have the required scores of every candidate measured."""
-    if not request.required:
-        return evaluator
-    return replace(evaluator, requirements_on=partial(_measure_on, request.required, on_folds))
-
-
-def _measure_on(objectives: Sequence[Objective], roughly: bool, rows: Rows) -> Measure:
+def required_scores_on(objectives: Sequence[Objective], rows: Rows, *, roughly: bool) -> Measure:
+    """Measure the required scores on these rows; `roughly` is enough to order the tests."""
     truths, groups = [objective.prepare(rows.y) for objective in objectives], rows.group_codes
 
     def measure(fitted: Fitted) -> _RequiredScores:
@@ -101,22 +93,26 @@ def _frontier(
     return sequence
 
 
-def testing_requirements(evaluator: Evaluator, request: Request) -> Evaluator:
-    """Measure the required scores on the held-out rows, and keep each model that may yet win."""
-    evaluator = measuring_requirements(evaluator, request, on_folds=False)
-    if evaluator.keep == "none" or not isinstance(request.rule, RequirementRule):
-        return evaluator
-    contenders = partial(_contenders, request.rule, request, evaluator)
-    return replace(evaluator, keep="all", contenders=contenders)
+class RequirementContest(Contest):
+    """The least `rank` wins, of the candidates that pass the rule's tests."""
 
+    has_many_contenders = True
 
-def _contenders(
-    rule: RequirementRule, request: Request, evaluator: Evaluator
-) -> Callable[[Result], Collection[int]]:
-    add = rule.contenders(request.levels.requirements)
-    return lambda result: add(
-        result.index, _measured(request, result), _uncapped(result), evaluator.rank_of(result)[0]
-    )
+    def __init__(
+        self, rule: RequirementRule, request: Request, rank: Callable[[Result], float]
+    ) -> None:
+        self._rule, self._request, self._rank = rule, request, rank
+        self._contenders = rule.contenders(request.levels.requirements)
+        self._running: set[int] = set()
+
+    def add(self, result: Result) -> Collection[int]:
+        before = self._running | {result.index}
+        measured, rank = _measured(self._request, result), self._rank(result)
+        self._running = self._contenders.add(result.index, measured, _uncapped(result), rank)
+        return before - self._running
+
+    def for_worker(self) -> Contest:
+        return RequirementContest(self._rule, self._request, self._rank)
 
 
 def tests_of(rule: RequirementRule, request: Request, holdout: Results) -> RequirementTests:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -149,8 +149,13 @@ class Preselected(Rule):
         return "by cross-validation, without the held-out rows"
 
 
-Contenders = Callable[[int, Measured | None, Uncapped, float], Collection[int]]
-"""Takes in one more candidate's index, results and rank, and says which may still win."""
+class Contenders(Protocol):
+    """Follows results under requirements, which may come in any order."""
+
+    def add(
+        self, index: int, measured: Measured | None, uncapped: Uncapped, rank: float
+    ) -> set[int]:
+        """Take in one more candidate, and return those so far that may still win."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +189,7 @@ class RequirementRule(Rule):
 
     @abstractmethod
     def contenders(self, alpha: float) -> Contenders:
-        """Start to follow results, which may come in any order, so that few models are kept."""
+        """Start to follow results, so that few models are kept."""
 
     def eligible(self, tests: RequirementTests, alpha: float) -> list[int]:
         """Return those that passed, and whose held-out results need no cap to be good enough."""
@@ -243,29 +248,35 @@ class Holm(RequirementRule):
         return max(margins, key=margins.__getitem__), level
 
     def contenders(self, alpha: float) -> Contenders:
-        places: dict[int, tuple[float, int]] = {}
-        to_beat = (inf, self.n_candidates)
-
-        def add(
-            index: int, measured: Measured | None, uncapped: Uncapped, rank: float
-        ) -> Collection[int]:
-            nonlocal places, to_beat
-            if measured and self.meets_uncapped(uncapped) and (place := (rank, index)) < to_beat:
-                if passes(self.requirements, measured, alpha / self.n_candidates):
-                    to_beat = place  # it passes whatever the others do
-                    places = {j: each for j, each in places.items() if each < place}
-                    places[index] = place
-                elif passes(self.requirements, measured, alpha):
-                    places[index] = place
-            return places.keys()
-
-        return add
+        return _HolmContenders(self, alpha)
 
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
     ) -> Floats:
         ranking = LeastLoss() if self.by_loss else BestScore()
         return ranking._ranks(indices, measurements, scores, delta)
+
+
+class _HolmContenders:
+    """The best that is sure to pass, and any better one that passes if enough others do."""
+
+    def __init__(self, rule: Holm, alpha: float) -> None:
+        self._rule, self._alpha = rule, alpha
+        self._places: dict[int, tuple[float, int]] = {}
+        self._to_beat = (inf, rule.n_candidates)
+
+    def add(
+        self, index: int, measured: Measured | None, uncapped: Uncapped, rank: float
+    ) -> set[int]:
+        rule, place = self._rule, (rank, index)
+        if measured and rule.meets_uncapped(uncapped) and place < self._to_beat:
+            if passes(rule.requirements, measured, self._alpha / rule.n_candidates):
+                self._to_beat = place  # it passes whatever the others do
+                self._places = {j: each for j, each in self._places.items() if each < place}
+                self._places[index] = place
+            elif passes(rule.requirements, measured, self._alpha):
+                self._places[index] = place
+        return set(self._places)
 
 
 @dataclass(frozen=True)
@@ -301,30 +312,39 @@ class FixedSequence(RequirementRule):
         return tests.candidates[0], alpha
 
     def contenders(self, alpha: float) -> Contenders:
-        following = dict(zip(self.order, (*self.order[1:], None), strict=True))
-        eligible: set[int] = set()
-        # These cannot win, but the tests go on past them.
-        only_capped: set[int] = set()
-
-        def is_overtaken(index: int) -> bool:
-            later = following[index]
-            while later is not None and later in only_capped:
-                later = following[later]
-            return later in eligible
-
-        def add(
-            index: int, measured: Measured | None, uncapped: Uncapped, rank: float
-        ) -> Collection[int]:
-            if passes(self.requirements, measured, alpha):
-                (eligible if self.meets_uncapped(uncapped) else only_capped).add(index)
-            return {j for j in eligible if not is_overtaken(j)}
-
-        return add
+        return _SequenceContenders(self, alpha)
 
     def _ranks(
         self, indices: Sequence[int], measurements: Sequence[Any], scores: Floats, delta: float
     ) -> Floats:
         return -np.array([self.order.index(index) for index in indices], dtype=float)
+
+
+class _SequenceContenders:
+    """Those that are eligible, unless the tests are sure to go on to another that is."""
+
+    def __init__(self, rule: FixedSequence, alpha: float) -> None:
+        self._rule, self._alpha = rule, alpha
+        self._following = dict(zip(rule.order, (*rule.order[1:], None), strict=True))
+        self._eligible: set[int] = set()
+        # These cannot win, but the tests go on past them.
+        self._only_capped: set[int] = set()
+
+    def add(
+        self, index: int, measured: Measured | None, uncapped: Uncapped, rank: float
+    ) -> set[int]:
+        if passes(self._rule.requirements, measured, self._alpha):
+            if self._rule.meets_uncapped(uncapped):
+                self._eligible.add(index)
+            else:
+                self._only_capped.add(index)
+        return {j for j in self._eligible if not self._is_overtaken(j)}
+
+    def _is_overtaken(self, index: int) -> bool:
+        later = self._following[index]
+        while later is not None and later in self._only_capped:
+            later = self._following[later]
+        return later in self._eligible
 
 
 RULES = {

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from .._findings import Findings
-from .._search import Callbacks, Data, Split
+from .._integrations import Callbacks
+from .._search import Data, Split
 from .fit_params import check_fit_params
 
 

@@ -1,6 +1,5 @@
 """Fit and score candidates on splits. Nothing here knows of bounds."""
 
-from .callbacks import Callbacks, CallbackSupportMixin, add_callback_routes, with_callbacks
 from .candidates import (
     DEFAULT_N_ITER,
     Candidate,
@@ -21,7 +20,8 @@ from .data import (
     take_columns,
     take_rows,
 )
-from .evaluation import Evaluator, Measure
+from .evaluation import Evaluator, Measure, Sharing
+from .keeper import Contest, Keeper, ModelKeeper, NoContest, OpenContest, RankedContest
 from .models import Fitted, describe, fit_on
 from .names import brief_name
 from .parallel import Workers, check_can_time_out

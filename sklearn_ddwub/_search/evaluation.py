@@ -1,30 +1,41 @@
 """Fit the candidates of one task and turn each into a result. This is what a worker runs."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from math import inf
+from enum import Enum
 from time import perf_counter
-from typing import Any, Literal
+from typing import Any, Protocol
 
 import numpy as np
 
 from .cache import Cache
-from .callbacks import Stage
 from .candidates import Candidate
-from .data import Data, Rows, TrainTest
+from .data import Data, Rows, Split, TrainTest
 from .models import Fitted, PickledModel, describe
 from .results import CERTIFIED_LOSS, Failure, Result
 from .scoring import SINGLE, Scoring, checked_scores
-from .sharing import fit_candidates, fit_separately
+from .sharing import Fits, fit_candidates, fit_separately
 from .tasks import Task
 
 Measure = Callable[[Fitted], Any]
 """Gives what the guarantee needs of a fitted candidate's predictions on the test rows."""
 
-Rank = tuple[float, int]
-"""A result's place: the least wins, and the candidate's index breaks ties."""
 
-LAST: Rank = (inf, 2**63)
+class Sharing(Enum):
+    """How much work the candidates may share."""
+
+    NONE = "none"
+    # Each model is the one that a separate fit gives.
+    EXACT = "exact"
+    # A model may be one that another seed would give, which is enough for the folds of a race.
+    ANY_SEED = "any seed"
+
+
+class Stage(Protocol):
+    """Does the fitting in the evaluator's place, for something that must see each fit."""
+
+    def fit_candidates(self, candidates: list[Candidate], sides: TrainTest, split: Split) -> Fits:
+        """Yield each candidate, fitted or with the error that stopped it."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +56,8 @@ class Evaluator:
         Whether an error in the measurement fails the candidate.
     requirements_on : callable, optional
         Like `measure_on`, for the required scores. An error there always fails the candidate.
-    rank : callable, optional
-        Gives the number, for a result, whose least value wins.
-    keep : {"none", "best", "all"}
-        Which fitted models may be asked for afterwards.
-    contenders : callable, optional
-        With ``keep="all"``, makes a function that is given each result in turn, and returns the
-        candidates so far whose models may still be asked for.
-    exact : bool
-        Whether each model must be the one that a separate fit gives, or only an equivalent one.
-    shares : bool
-        Whether candidates may share work at all.
+    sharing : Sharing
+        How much work the candidates may share.
     caches : dict
         Where to find and save the results on each split, by ``Split.fold``.
     stage : Stage, optional
@@ -70,27 +72,16 @@ class Evaluator:
     measure_on: Callable[[Rows], Measure] | None = None
     needs_measurement: bool = False
     requirements_on: Callable[[Rows], Measure] | None = None
-    rank: Callable[[Result], float] | None = None
-    keep: Literal["none", "best", "all"] = "none"
-    contenders: Callable[[], Callable[[Result], Collection[int]]] | None = None
-    exact: bool = True
-    shares: bool = True
+    sharing: Sharing = Sharing.EXACT
     caches: dict[int | None, Cache] = field(default_factory=dict)
     stage: Stage | None = None
-
-    def rank_of(self, result: Result) -> Rank:
-        """Place a result among the others. A failed candidate never wins."""
-        return LAST if result.failure or not self.rank else (self.rank(result), result.index)
 
     def run(
         self, task: Task, data: Data, before_scoring: Callable[[], None] | None = None
     ) -> Iterator[Result]:
         """Yield a result for each candidate as soon as it is there."""
-        split, cache, all_columns = (
-            task.split,
-            self.caches.get(task.split.fold),
-            data.cut(task.split),
-        )
+        split = task.split
+        cache, all_columns = self.caches.get(split.fold), data.cut(split)
         makers = self.measure_on, self.requirements_on
         measures = [make(all_columns.test) if make else None for make in makers]
         before_scoring = before_scoring or (lambda: None)
@@ -108,13 +99,7 @@ class Evaluator:
                     yield stored
                 else:
                     to_fit.append(candidate)
-            if self.stage:
-                fits = self.stage.fit_candidates(to_fit, sides, split)
-            elif self.shares:
-                fits = fit_candidates(to_fit, sides, exact=self.exact)
-            else:
-                fits = fit_separately(to_fit, sides)
-            for candidate, fitted in fits:
+            for candidate, fitted in self._fit(to_fit, sides, split):
                 result = Result(candidate.index, split.fold, stale=candidate.index in stale)
                 before_scoring()
                 if isinstance(fitted, Fitted):
@@ -129,6 +114,13 @@ class Evaluator:
                     self._fail(result, fitted, before_test_rows=not result.stale)
                 del fitted  # or the model would stay in memory during the next fit
                 yield result
+
+    def _fit(self, candidates: list[Candidate], sides: TrainTest, split: Split) -> Fits:
+        if self.stage:
+            return self.stage.fit_candidates(candidates, sides, split)
+        if self.sharing is Sharing.NONE:
+            return fit_separately(candidates, sides)
+        return fit_candidates(candidates, sides, exact=self.sharing is Sharing.EXACT)
 
     def _measure_again(
         self, candidate: Candidate, stored: Result, sides: TrainTest, measures: list[Measure | None]

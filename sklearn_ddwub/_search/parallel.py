@@ -1,23 +1,23 @@
-"""Run tasks here or through joblib, and go on when a worker dies or a fit takes too long."""
+"""Run tasks through joblib, and go on when a worker dies or a fit takes too long."""
 
 import faulthandler
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count, effective_n_jobs
+from joblib import effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from .data import Data
-from .evaluation import Evaluator, Rank
+from .evaluation import Evaluator
+from .keeper import Contest, Keeper
 from .models import WorkerModel
 from .results import Failure, Result
 from .sharing import group_by_key, unshared
@@ -69,22 +69,18 @@ class Workers:
         return self.dask_client.scatter(self.data, broadcast=True, hash=False)
 
     def run(
-        self, tasks: list[Task], evaluator: Evaluator, to_beat: Callable[[], Rank]
+        self, tasks: list[Task], evaluator: Evaluator, keeper: Keeper
     ) -> Generator[Result, None, None]:
         """Yield one result for each candidate of each task, in the order in which they end."""
-        if self.n_workers == 1 and not self.timeout:
-            for task in tasks:
-                yield from evaluator.run(task, self.data)
-            return
-        queue = deque(self._divided(tasks, evaluator))
+        queue = deque(self._divided(tasks, keeper))
         with TemporaryDirectory() as folder:
             watchdog = _Watchdog(Path(folder), self.timeout)
-            yield from self._run_all(queue, evaluator, to_beat, watchdog)
+            yield from self._run_all(queue, evaluator, keeper, watchdog)
 
-    def _divided(self, tasks: list[Task], evaluator: Evaluator) -> list[Task]:
+    def _divided(self, tasks: list[Task], keeper: Keeper) -> list[Task]:
         if self.timeout:
             return _one_by_one(tasks)
-        if evaluator.keep == "all":  # a task's models come back all at once
+        if keeper.for_worker().has_many_contenders:  # a task's models come back all at once
             return [
                 Task(split, group)
                 for split, candidates in tasks
@@ -96,7 +92,7 @@ class Workers:
         self,
         queue: deque[Task],
         evaluator: Evaluator,
-        to_beat: Callable[[], Rank],
+        keeper: Keeper,
         watchdog: "_Watchdog",
     ) -> Iterator[Result]:
         """Narrow a death down: to single candidates first, then to one that dies on its own."""
@@ -105,7 +101,7 @@ class Workers:
             alone = bool(suspects)
             batch = deque([suspects.popleft()]) if alone else queue
             watching = watchdog if alone or self.timeout else None
-            unfinished = yield from self._run_until_death(batch, evaluator, to_beat, watching)
+            unfinished = yield from self._run_until_death(batch, evaluator, keeper, watching)
             failures = [watchdog.failure_of(task, was_alone=alone) for task in unfinished]
             for task, failure in zip(unfinished, failures, strict=True):
                 if failure:
@@ -119,7 +115,7 @@ class Workers:
         self,
         queue: deque[Task],
         evaluator: Evaluator,
-        to_beat: Callable[[], Rank],
+        keeper: Keeper,
         watchdog: "_Watchdog | None",
     ) -> Generator[Result, None, list[Task]]:
         """Take tasks from the queue, and return those that were under way if a worker died."""
@@ -129,7 +125,9 @@ class Workers:
             while queue:  # lazily, so that each task knows the best result so far
                 task = queue.popleft()
                 started[task.split.fold, min(each.index for each in task.candidates)] = task
-                yield delayed(_run_in_worker)(task, self.shipped, evaluator, to_beat(), watchdog)
+                yield delayed(_run_in_worker)(
+                    task, self.shipped, evaluator, keeper.for_worker(), watchdog
+                )
 
         finished = Parallel(
             n_jobs=max(2, self.n_workers),  # with one, joblib would run it in this process
@@ -152,46 +150,26 @@ class Workers:
         return list(started.values())
 
 
-def threads_of_a_worker(n_workers: int) -> AbstractContextManager[Any]:
-    """Use no more threads than joblib gives a worker."""
-    limit = max(1, cpu_count() // n_workers)
-    pools = ThreadpoolController()
-    above = [pool["num_threads"] for pool in pools.info() if pool["num_threads"] > limit]
-    return pools.select(num_threads=above).limit(limits=limit)
-
-
 def _run_in_worker(
-    task: Task, data: Data, evaluator: Evaluator, to_beat: Rank, watchdog: "_Watchdog | None"
+    task: Task, data: Data, evaluator: Evaluator, contest: Contest, watchdog: "_Watchdog | None"
 ) -> list[Result]:
     """Run a whole task. Sending a model back can cost as much as its fit, so few are sent."""
     # A new process hands every freed array back to the system, and then spends half of a small fit
     # on page faults. Once it has freed one large block, glibc's allocator keeps them for reuse.
     np.empty(30 * 2**20, dtype=np.uint8)
-    results: list[Result] = []
-    leader = None
-    contenders = evaluator.contenders and evaluator.contenders()
+    results: dict[int, Result] = {}
     # On another machine the watchdog's folder does not exist.
     watched = watchdog.watch(task) if watchdog and watchdog.folder.is_dir() else nullcontext()
     with watched as before_scoring:
         for result in evaluator.run(task, data, before_scoring):
-            results.append(result)
-            if contenders:
-                wanted = contenders(result)
-                for each in results:
-                    if each.index not in wanted:
-                        each.drop_model()
-            if evaluator.keep == "all":
-                continue
-            loser: Result | None = result
-            if evaluator.keep == "best" and (rank := evaluator.rank_of(result)) < to_beat:
-                to_beat, leader, loser = rank, result, leader
-            if loser:
-                loser.drop_model()
+            results[result.index] = result
+            for beaten in results.keys() & contest.add(result):  # others are another task's
+                results[beaten].drop_model()
     configurations = {candidate.index: candidate.configuration for candidate in task.candidates}
-    for result in results:
+    for result in results.values():
         if callable(result.model):
             result.model = WorkerModel(result.model(), configurations[result.index])
-    return results
+    return list(results.values())
 
 
 @dataclass(frozen=True)

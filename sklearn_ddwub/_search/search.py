@@ -2,22 +2,21 @@
 
 import logging
 import sys
-from collections.abc import Collection, Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import cache, partial
 from math import inf
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import Protocol, Self
 
-from .cache import Cache, Memory
-from .callbacks import Callbacks
+from .cache import Memory
 from .candidates import Candidate
-from .data import Split, copy_rows, take_columns
-from .evaluation import LAST, Evaluator, Rank, agree
-from .models import PickledModel, describe
-from .parallel import Workers, threads_of_a_worker
+from .data import Data, Split
+from .evaluation import Evaluator, Sharing, Stage
+from .keeper import Keeper
+from .parallel import Workers
 from .results import Result
 from .sharing import plan_sharing
 from .tasks import Task
@@ -27,123 +26,61 @@ _SECONDS_BETWEEN_LINES = 30
 _logger = logging.getLogger(__name__)
 
 
-class Search:
-    """Evaluates whichever candidates it is asked to, and keeps the models that may be wanted.
+class Observer(Protocol):
+    """Something that follows a search, as scikit-learn's callbacks do."""
 
-    ``best_rank`` is the least rank in the latest evaluation. With ``keep="all"`` the models wait in
-    ``scratch``, so that memory does not grow with their number; of contenders, all but the latest.
-    """
+    def stage(
+        self, candidates: list[Candidate], splits: list[Split]
+    ) -> AbstractContextManager[Stage | None]:
+        """Surround one evaluation, and give what is to do its fitting, if anything."""
+
+
+class Search:
+    """Evaluates whichever candidates it is asked to; without `workers`, in this process."""
 
     def __init__(
         self,
         candidates: list[Candidate],
-        workers: Workers,
+        data: Data,
         *,
+        workers: Workers | None,
         memory: Path | None,
-        scratch: Path,
-        callbacks: Callbacks,
+        observer: Observer,
     ) -> None:
-        data = workers.data
         self._planned = cache(partial(plan_sharing, candidates, data.rows))
-        self.candidates, self.workers = self._planned(exact=True), workers
+        self.candidates = self._planned(exact=True)
         self.memory = Memory(memory, data, candidates) if memory else None
-        self.callbacks = callbacks
-        self.best_rank: Rank = LAST
-        # Of the candidates evaluated so far, those that may yet win.
-        self.contending: Collection[int] = ()
-        self._best: Result | None = None
-        self._scratch = scratch
+        self._data, self._workers, self._observer = data, workers, observer
 
     def evaluate(
-        self, indices: Sequence[int], splits: list[Split], evaluator: Evaluator
+        self, indices: Sequence[int], splits: list[Split], evaluator: Evaluator, keeper: Keeper
     ) -> Generator[Result, None, None]:
-        """Yield the result of each of these candidates on each split, without its model."""
-        planned = self._planned(exact=evaluator.exact)
-        tasks = [Task(split, [planned[index] for index in indices]) for split in splits]
-        self.best_rank, self._best, self.contending = LAST, None, ()
+        """Yield the result of each of these candidates on each split. `keeper` gets the models."""
+        planned = self._planned(exact=evaluator.sharing is not Sharing.ANY_SEED)
+        candidates = [planned[index] for index in indices]
+        tasks = [Task(split, candidates) for split in splits]
+        caches = self.memory.caches(splits, evaluator) if self.memory else {}
+        with self._observer.stage(candidates, splits) as stage:
+            evaluator = replace(evaluator, caches=caches, stage=stage)
+            with closing(self._run(tasks, evaluator, keeper)) as results:
+                for result in results:
+                    self._report_trouble(result)
+                    keeper.add(result)
+                    yield result
+
+    def _run(
+        self, tasks: list[Task], evaluator: Evaluator, keeper: Keeper
+    ) -> Generator[Result, None, None]:
+        if self._workers:
+            return self._workers.run(tasks, evaluator, keeper)
+        return (result for task in tasks for result in evaluator.run(task, self._data))
+
+    def _report_trouble(self, result: Result) -> None:
+        if result.fallback and not result.failure:
+            name = self.candidates[result.index].name
+            _logger.info("A shared fit failed for %s: %s", name, result.fallback)
         if self.memory:
-            # Which models are kept, and in what order they rank, changes no result.
-            scoring = replace(evaluator, rank=None, keep="none", contenders=None)
-            evaluator = replace(evaluator, caches=self.memory.caches(splits, scoring))
-        contenders = evaluator.contenders and evaluator.contenders()
-        with (
-            self.callbacks.stage(tasks[0].candidates, splits) as stage,
-            closing(
-                self.workers.run(tasks, replace(evaluator, stage=stage), lambda: self.best_rank)
-            ) as results,
-        ):
-            for result in results:
-                if result.fallback and not result.failure:
-                    name = self.candidates[result.index].name
-                    _logger.info("A shared fit failed for %s: %s", name, result.fallback)
-                if self.memory:
-                    self.memory.report(result)
-                if contenders:
-                    self.contending = contenders(result)
-                    yield self._keep_contender(result, self.contending)
-                else:
-                    yield self._keep_model(result, evaluator)
-
-    def model(self, index: int) -> Any:
-        """Give the very model that was scored on the held-out rows."""
-        candidate = self.candidates[index]
-        if candidate.configuration.is_frozen:
-            return candidate.configuration.build()
-        kept = self._kept(index)
-        assert kept.model is not None
-        if isinstance(kept.model, PickledModel):
-            return kept.model.load(candidate.configuration)
-        return kept.model()
-
-    def answers_as_scored(self, index: int, model: Any, holdout: Split) -> bool:
-        """Tell whether a kept model repeats the responses that shared work gave in its name."""
-        candidate = self.candidates[index]
-        if candidate.configuration.is_frozen or not (scored := self._kept(index).responses):
-            return True
-        X = self.workers.data.test_rows(holdout).X
-        X = take_columns(X, holdout.train) if candidate.pairwise else X
-
-        def respond() -> dict[str, Any]:
-            return {method: getattr(model, method)(copy_rows(X)) for method in scored}
-
-        try:
-            if agree(scored, responses := respond()):
-                return True
-            # Sharing is not to blame if the model answers at random, or by its number of threads.
-            with threads_of_a_worker(self.workers.n_workers):
-                if not agree(responses, respond()):
-                    return True
-            reason = "the kept model does not predict what was scored"
-        except Exception as error:
-            reason = describe(error)
-        _logger.info("A shared fit failed for %s: %s", candidate.name, reason)
-        return False
-
-    def _kept(self, index: int) -> Result:
-        is_at_hand = self._best and self._best.index == index
-        kept = self._best if is_at_hand else self._waiting(index).load(self.candidates[index], None)
-        assert kept is not None
-        return kept
-
-    def _keep_model(self, result: Result, evaluator: Evaluator) -> Result:
-        if (rank := evaluator.rank_of(result)) < self.best_rank:
-            self.best_rank, self.contending = rank, (result.index,)
-            self._best = replace(result) if evaluator.keep == "best" else None
-        if evaluator.keep == "all" and result.model:
-            self._waiting(result.index).save(self.candidates[result.index], result)
-        result.drop_model()
-        return result
-
-    def _keep_contender(self, result: Result, contenders: Collection[int]) -> Result:
-        if result.model and result.index in contenders:
-            if (previous := self._best) and previous.index in contenders:
-                self._waiting(previous.index).save(self.candidates[previous.index], previous)
-            self._best = replace(result)
-        result.drop_model()
-        return result
-
-    def _waiting(self, index: int) -> Cache:
-        return Cache(self._scratch, {index: str(index)})
+            self.memory.report(result)
 
 
 def _scores(result: Result, metric: str) -> str:

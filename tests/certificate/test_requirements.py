@@ -51,7 +51,7 @@ def test_the_winner_is_a_contender_from_its_arrival_on(counts, random):
         eligible = rule.eligible(tests, ALPHA)
         assert eligible == [j for j in rule.passed(tests, ALPHA) if uncapped[j] != (0.3,)]
         winner = rule.best(eligible, ranks.__getitem__)
-        add, arrived = rule.contenders(ALPHA), set()
+        add, arrived = rule.contenders(ALPHA).add, set()
         for j in random.sample(list(measured), len(counts)):
             arrived.add(j)
             contenders = add(j, measured[j], uncapped[j], ranks[j])

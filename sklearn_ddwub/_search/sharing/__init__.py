@@ -5,4 +5,4 @@ of each estimator is declared in a `SharingRule`, which `table` finds.
 """
 
 from .keys import group_by_key, plan_sharing, unshared
-from .planner import fit_after_steps, fit_candidates, fit_separately
+from .planner import Fits, fit_after_steps, fit_candidates, fit_separately

@@ -16,10 +16,19 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._internals import callbacks_on
+from .._search import (
+    Candidate,
+    Fitted,
+    Indices,
+    Rows,
+    Split,
+    TrainTest,
+    copy_rows,
+    count_rows,
+    fit_on,
+    take_rows,
+)
 from ..exceptions import warn
-from .candidates import Candidate
-from .data import Indices, Rows, Split, TrainTest, copy_rows, count_rows, take_rows
-from .models import Fitted, fit_on
 
 try:
     from sklearn.callback import CallbackSupportMixin, ProgressBar, ScoringMonitor, with_callbacks
