@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import fields
 from html import escape
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -436,6 +437,28 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return add_callback_routes(self, add_routes(router, self._settings()))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The certificate is saved as text, so that trouble with it cannot cost the user the model.
+        state = dict(super().__getstate__())
+        if (certificate := state.get("_certificate")) is not None:
+            try:
+                state["_certificate"] = certificate.__getstate__()
+            except (TypeError, ValueError) as error:
+                state |= _without_certificate(f"It could not be saved: {error}")
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(saved := state.get("_certificate"), dict):
+            state = state | {"_certificate": Certificate.__new__(Certificate)}
+            try:
+                state["_certificate"].__setstate__(saved)
+            except ValueError as error:
+                state |= _without_certificate(f"The saved one could not be read. {error}")
+        # An earlier release did not have every parameter.
+        parameters = signature(DDWUBSelector).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__(defaults | state)
+
     def _router(self) -> MetadataRouter | None:
         return self.get_metadata_routing() if get_config()["enable_metadata_routing"] else None
 
@@ -504,3 +527,7 @@ def _warn_if_any(objections: list[str]) -> list[str]:
     if objections:
         warn(_explain(objections), NotCertifiedWarning)
     return objections
+
+
+def _without_certificate(reason: str) -> dict[str, Any]:
+    return {"_certificate": None, "_objections": _warn_if_any([reason])}

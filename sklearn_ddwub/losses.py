@@ -1,5 +1,6 @@
 """Bounded losses to certify, for ``loss=``."""
 
+from ._public import move_to
 from ._scores import (
     AbsoluteError,
     BrierLoss,
@@ -29,3 +30,5 @@ __all__ = [
     "TopKLoss",
     "ZeroOneLoss",
 ]
+
+move_to(__name__, *(globals()[name] for name in __all__))

@@ -13,17 +13,74 @@ from .arrays import as_values, sorted_classes
 
 
 def sensitivity(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Compute the share of the positive rows that are predicted to be positive."""
+    """Compute the share of the positive rows that are predicted to be positive.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels, of two classes. The larger label is the positive one.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The share; NaN if a single label occurs and it could be either class.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub.metrics import sensitivity
+    >>> sensitivity([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
+    0.5
+    """
     return _of_class(recall_score, 1, y_true, y_pred, sample_weight)
 
 
 def specificity(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Compute the share of the negative rows that are predicted to be negative."""
+    """Compute the share of the negative rows that are predicted to be negative.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels, of two classes. The larger label is the positive one.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The share; NaN if a single label occurs and it could be either class.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub.metrics import specificity
+    >>> specificity([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
+    0.75
+    """
     return _of_class(recall_score, 0, y_true, y_pred, sample_weight)
 
 
 def npv(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """Compute the share of the rows predicted to be negative that are negative."""
+    """Compute the share of the rows predicted to be negative that are negative.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The true and the predicted labels, of two classes. The larger label is the positive one.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The share; NaN if a single label occurs and it could be either class.
+
+    Examples
+    --------
+    >>> from sklearn_ddwub.metrics import npv
+    >>> npv([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
+    0.75
+    """
     return _of_class(precision_score, 0, y_true, y_pred, sample_weight)
 
 

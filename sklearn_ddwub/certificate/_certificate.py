@@ -25,6 +25,7 @@ from .._guarantee import (
 from ..bounds import check_delta
 from . import _layouts, _storage
 from ._advice import Advice, advise
+from ._old.pickles import json_of
 from ._printing import as_plain
 from ._report import claim, claims_of, summarise
 from ._schemas import Search
@@ -581,6 +582,13 @@ class Certificate:
             the unrounded number where there is one. Both are in the score's own units.
         """
         return _layouts.as_frame(summarise(self))
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"json": _storage.dump(self, in_pickle=True)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        text = state["json"] if "json" in state else json_of(state)
+        vars(self).update(vars(_storage.load(text, type(self), in_pickle=True)))
 
     def __repr__(self) -> str:
         return _layouts.as_text(summarise(self))

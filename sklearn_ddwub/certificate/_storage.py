@@ -6,6 +6,7 @@ import base64
 import hashlib
 import json
 import math
+import sys
 import zlib
 from dataclasses import asdict, fields, replace
 from functools import cache
@@ -34,9 +35,14 @@ _ATTRIBUTES = {"winner": "position", "rows": "bits"}
 _STORED_NAMES = {attribute: name for name, attribute in _ATTRIBUTES.items()}
 
 
-def dump(certificate: Certificate) -> str:
-    """Return the certificate as JSON, one top-level key to a line."""
-    evidence, blobs = certificate.evidence, _Blobs()
+def dump(certificate: Certificate, *, in_pickle: bool = False) -> str:
+    """Return the certificate as JSON, one top-level key to a line.
+
+    Saving a model must be quick and must not fail. So `in_pickle`, the bounds for comparison are
+    not computed, and the evidence has no size limit.
+    """
+    evidence, blobs = certificate.evidence, _Blobs(in_pickle)
+    bounds = dict(certificate.stored_bounds or ()) if in_pickle else certificate.bounds
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -44,7 +50,7 @@ def dump(certificate: Certificate) -> str:
         "method": certificate.method,
         **{name: getattr(certificate, name) for name in Format2.__struct_fields__},
         "risk_upper_bound": _or_null(certificate.risk_upper_bound),
-        "bounds": {name: _or_null(value) for name, value in certificate.bounds.items()},
+        "bounds": {name: _or_null(value) for name, value in bounds.items()},
         "versions": dict(certificate.versions),
         "constructions": dict(certificate.constructions),
         "other_claims": [_write_claim(claim, blobs) for claim in certificate.other_claims],
@@ -64,7 +70,7 @@ def dump(certificate: Certificate) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def load(text: str | bytes, cls: type[Loaded]) -> Loaded:
+def load(text: str | bytes, cls: type[Loaded], *, in_pickle: bool = False) -> Loaded:
     """Return the certificate that `text` holds, in any format so far."""
     if not isinstance(text, str | bytes):
         raise TypeError(f"Expected JSON text, as from Path(...).read_text(); got {text!r}.")
@@ -83,7 +89,7 @@ def load(text: str | bytes, cls: type[Loaded]) -> Loaded:
         )
     try:
         current = upgrade(convert(document, Format1)) if version == 1 else document
-        certificate = _read(convert(current, Format2), cls)
+        certificate = _read(convert(current, Format2), cls, _Blobs(in_pickle))
         # Format 1 has none, so a checksum there shows that the version was edited.
         if document.get("checksum") != (None if version == 1 else checksum(document)):
             raise ValueError("its checksum does not match, so a field was edited or lost")
@@ -99,8 +105,8 @@ def checksum(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
-    found, blobs = stored.evidence, _Blobs()
+def _read(stored: Format2, cls: type[Loaded], blobs: _Blobs) -> Loaded:
+    found = stored.evidence
     parts = structs.asdict(found)
     parts |= {
         "rule": RULES[found.rule],
@@ -120,7 +126,7 @@ def _read(stored: Format2, cls: type[Loaded]) -> Loaded:
         "constructions": tuple(stored.constructions.items()),
     }
     derived = {name: content.pop(name) for name in _DERIVED}
-    certificate = cls(stored_bounds=tuple(content.pop("bounds").items()), **content)
+    certificate = cls(stored_bounds=tuple(content.pop("bounds").items()) or None, **content)
     for name, value in derived.items():
         if value != getattr(certificate, name):
             raise ValueError(f"{name} does not agree with the evidence")
@@ -207,14 +213,16 @@ def _finite(text: str) -> float:
 class _Blobs:
     """Turns bytes into compressed text and back, up to a size for the whole file."""
 
-    def __init__(self) -> None:
-        self.room = MAX_UNPACKED_BYTES
+    def __init__(self, in_pickle: bool) -> None:
+        self.room = sys.maxsize - 1 if in_pickle else MAX_UNPACKED_BYTES
+        # Whoever saves a pickle decides whether to spend time on compressing it.
+        self.level = zlib.Z_NO_COMPRESSION if in_pickle else zlib.Z_DEFAULT_COMPRESSION
 
     def pack(self, data: bytes) -> str:
         self.room -= len(data)
         if self.room < 0:
             raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
-        return base64.b64encode(zlib.compress(data)).decode() if data else ""
+        return base64.b64encode(zlib.compress(data, self.level)).decode() if data else ""
 
     def unpack(self, text: str) -> bytes:
         if text == "":

@@ -1,0 +1,1 @@
+"""What earlier releases wrote, and how it is read today."""
