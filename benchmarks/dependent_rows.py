@@ -20,7 +20,8 @@ from sklearn.naive_bayes import GaussianNB
 from benchmarks.datasets import load
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._fit import plan
-from sklearn_ddwub._search import SplitPlanner
+from sklearn_ddwub._fit.splits import HoldoutChooser
+from sklearn_ddwub._leaks import RowCheck
 from tests.dependent_cases import CASES, CONTAINERS, run, with_dates
 
 PER_DISTINCT_ROW = "per distinct row"
@@ -102,11 +103,14 @@ def seconds_in_checks(X: Any, y: Any) -> tuple[float, float]:
         return call
 
     with (
-        patch.object(plan, "split_and_check", timed("both", plan.split_and_check)),
-        patch.object(SplitPlanner, "plan", timed("splitting", SplitPlanner.plan)),
+        patch.object(plan, "_choose_rows", timed("both", plan._choose_rows)),
+        patch.object(plan, "split_seed", timed("seed", plan.split_seed)),
+        patch.object(HoldoutChooser, "choose", timed("choosing", HoldoutChooser.choose)),
+        patch.object(RowCheck, "find_copies", timed("copies", RowCheck.find_copies)),
     ):
         timed("search", DDWUBSelector(GaussianNB()).fit)(X, y)
-    checks = spent["both"] - spent["splitting"]
+    splitting = spent["seed"] + spent["choosing"] - spent["copies"]
+    checks = spent["both"] - splitting
     return checks, spent["search"] - checks
 
 

@@ -34,7 +34,7 @@ def imports(folder):
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_part_imports_only_what_lies_below_it(part):
     used = {path[1] for path in imports(PACKAGE / part) if path[0] == PACKAGE.name}
-    assert used - {part, "_findings", "_internals", "exceptions"} <= MAY_IMPORT[part]
+    assert used - {part, "_findings", "_internals", "_tables", "exceptions"} <= MAY_IMPORT[part]
 
 
 def test_packages_take_from_each_other_only_what_they_export():

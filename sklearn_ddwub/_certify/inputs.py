@@ -14,6 +14,7 @@ from pandas.api.types import is_list_like
 
 from .._guarantee import pack_table
 from .._scores import Array, check_range, dense
+from .._tables import named_columns
 
 _CELLS_PER_BLOCK = 2**20
 
@@ -68,11 +69,8 @@ def read_counts(errors: Any, n_samples: Any) -> tuple[Sequence[Any], NDArray[np.
 
 def read_predictions(predictions: Any) -> tuple[Sequence[Any], list[Any]]:
     """Return the candidates' keys, and each one's predictions."""
-    if isinstance(predictions, Mapping | pd.DataFrame):
-        pairs = list(predictions.items())
+    if (pairs := named_columns(predictions)) is not None:
         _check_aligned(pairs, "predictions")
-    elif hasattr(predictions, "columns"):
-        pairs = [(key, predictions[key]) for key in predictions.columns]
     else:
         table = dense(_as_table(predictions, "predictions"))
         if not table.ndim:
@@ -81,19 +79,6 @@ def read_predictions(predictions: Any) -> tuple[Sequence[Any], list[Any]]:
     if not pairs:
         raise ValueError("predictions must have a column per candidate, and at least one.")
     return [key for key, _ in pairs], [values for _, values in pairs]
-
-
-def read_groups(groups: Any, n_samples: int) -> Array | None:
-    """Return each row's group as a number from 0 up."""
-    if groups is None:
-        return None
-    codes: Array = pd.factorize(np.asarray(groups, dtype=object).ravel())[0]
-    if len(codes) != n_samples or codes.min() < 0:
-        raise ValueError(
-            f"`groups` must hold one label for each of the {n_samples:,} rows, with none missing; "
-            f"it has {np.count_nonzero(codes >= 0):,}."
-        )
-    return codes
 
 
 def find_baseline(baseline: Any, keys: Sequence[Any]) -> tuple[int | None, Sequence[Any]]:
@@ -168,9 +153,9 @@ class LossTable:
                 "names must be a list with a name per column, in the columns' order; got a "
                 f"{type(names).__name__}."
             )
-        if isinstance(losses, Mapping):
-            _check_aligned(list(losses.items()), "losses")
-            losses = pd.DataFrame({key: dense(column) for key, column in losses.items()})
+        if not isinstance(losses, pd.DataFrame) and (pairs := named_columns(losses)) is not None:
+            _check_aligned(pairs, "losses")
+            losses = pd.DataFrame({key: dense(column) for key, column in pairs})
         elif isinstance(losses, pd.Series):
             losses = losses.to_frame()
         labels = getattr(losses, "columns", None) if names is None else names

@@ -14,7 +14,6 @@ from .._guarantee import (
     RequirementRule,
     RequirementTests,
     check_comparable,
-    check_row_order,
     choose_rule,
     measure_claims,
     read_requirements,
@@ -32,6 +31,7 @@ from .._scores import (
     refusal,
     sorted_classes,
 )
+from .._tables import check_row_order, read_groups
 from ..certificate import (
     Certificate,
     HoldoutSample,
@@ -42,7 +42,7 @@ from ..certificate import (
     issue,
 )
 from ..exceptions import NotCertifiedError
-from .inputs import candidate_names, find_baseline, read_groups, read_predictions
+from .inputs import candidate_names, find_baseline, read_predictions
 
 
 def certify_predictions(

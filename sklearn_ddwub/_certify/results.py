@@ -13,7 +13,6 @@ from .._guarantee import (
     Quantity,
     Situation,
     check_bound,
-    check_row_order,
     choose_rule,
     measure_claims,
     read_subgroups,
@@ -29,8 +28,9 @@ from .._scores import (
     check_limit,
     unit_means,
 )
+from .._tables import check_row_order, read_groups
 from ..certificate import Certificate, Description, Request, Selection, issue_described
-from .inputs import LossTable, Reading, candidate_names, read_counts, read_groups
+from .inputs import LossTable, Reading, candidate_names, read_counts
 from .predictions import select, with_doubts
 
 _TRANSPOSED = (

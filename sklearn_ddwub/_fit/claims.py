@@ -23,9 +23,10 @@ from .._guarantee import (
     read_subgroups,
 )
 from .._scores import Objective
-from .._search import Data, Fitted, Rows, Split, Splits, TrainTest, brief_name, describe, fit_on
+from .._search import Data, Fitted, Rows, Split, TrainTest, brief_name, describe, fit_on
 from ..exceptions import warn
 from .results import response_of
+from .splits import Splits
 
 _LONGEST_NAME = 60
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -11,10 +10,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import has_fit_parameter
 
-from .._guarantee import check_row_order
 from .._integrations import Callbacks
 from .._internals import takes_weights
 from .._search import SINGLE, Data, Rows, Scoring, count_rows, list_families
+from .._tables import check_row_order, read_groups
 from ..exceptions import warn
 from .settings import Settings
 
@@ -162,7 +161,7 @@ def _check_order(name: str, columns: Any, **sides: Any) -> None:
 
 
 def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
-    rows, groups = Rows.checked(X, y), None
+    rows = Rows.checked(X, y)
     for name, value in {"groups": routed.groups, **routed.fit}.items():
         per_row = name == "groups" or name.endswith("sample_weight")
         if per_row and count_rows(value) not in (None, len(rows)):
@@ -170,10 +169,7 @@ def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
                 f"`{name}` has {count_rows(value)} values and X has {len(rows)} rows. "
                 "Give one for each row."
             )
-    if routed.groups is not None:
-        groups, _ = pd.factorize(np.asarray(routed.groups).ravel())
-        if len(groups) != len(rows) or groups.min() < 0:
-            raise ValueError("`groups` must hold one label for each row, with none missing.")
+    groups = read_groups(routed.groups, len(rows))
     return replace(rows, fit_params=routed.fit, score_params=routed.score, groups=groups)
 
 

@@ -1,7 +1,12 @@
 """Fix everything about a search before any candidate is fitted.
 
 The guarantee needs the loss, the candidates and the rule that picks the winner to be settled
-without the held-out rows. This is where they are settled.
+without the held-out rows. This is where they are settled, in these steps:
+
+1. read and check the settings and the arguments;
+2. propose held-out rows, and gather what stands against a certificate on them;
+3. choose whether to hold them out, or to search on all rows as ``GridSearchCV`` does;
+4. lay out the folds, and fix the rule that picks the winner.
 """
 
 from collections.abc import Collection, Mapping
@@ -18,12 +23,13 @@ from .._findings import Findings
 from .._guarantee import Requirement, Rule, choose_rule, read_requirements
 from .._integrations import Callbacks
 from .._leaks import (
+    Callers,
+    RowCheck,
     check_callbacks,
+    check_fit_params,
     check_frozen_parts,
     check_parameters,
-    split_and_check,
-    split_seed,
-    warn_of_few_groups,
+    check_users_split,
 )
 from .._scores import Objective, choose_objective, dense, sorted_classes
 from .._search import (
@@ -32,11 +38,7 @@ from .._search import (
     Data,
     Rows,
     Scoring,
-    SplitPlanner,
-    Splits,
-    find_unlabelled,
     one_of_each_structure,
-    split_all_rows,
     take_rows,
     usual_metric,
 )
@@ -44,6 +46,17 @@ from ..certificate import HoldoutSample, Request
 from .claims import OtherClaims, check_baseline, held_out_subgroups, other_objectives
 from .inputs import FitArguments, check_data_suits
 from .settings import Settings
+from .splits import (
+    Folding,
+    Holdout,
+    HoldoutChooser,
+    Splits,
+    find_unlabelled,
+    read_cv,
+    split_all_rows,
+    split_seed,
+    warn_of_few_groups,
+)
 
 NO_WINNER = (
     "With several metrics and refit=False no candidate is selected, so there is none to certify. "
@@ -89,15 +102,52 @@ class _Inputs:
     seed: int
     callbacks: Callbacks
     subgroups: Any
+    # Even groups of one row each, which `data` may lack, say which rows are related.
     groups_given: bool
+    has_winner: bool
+
+    @property
+    def are_classes(self) -> bool:
+        return self.task == "classifier"
 
     def is_weighted(self, rows: Rows) -> bool:
         """Tell whether the score that selects is weighted on these rows."""
         return bool(rows.score_params.get(self.scoring.key_of(self.settings.deciding_metric)))
 
 
+@dataclass(frozen=True)
+class _Proposal:
+    """Rows that could be held out, with the risk to certify on them and what stands against it.
+
+    ``data`` has only those rows of ``X_holdout`` that count, and ``truth`` the held-out targets.
+    """
+
+    cv: Folding
+    holdout: Holdout
+    data: Data
+    held_out: Rows
+    objective: Objective | None
+    truth: Any
+    findings: Findings
+
+
 def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     """Check the settings and the data, and settle the search."""
+    inputs = _read(settings, arguments)
+    if settings.holdout is None:
+        return _on_all_rows(inputs, settings.cv, Findings())
+    inputs = _without_trivial_groups(inputs)
+    proposal = _propose_holdout(inputs, settings.holdout)
+    objections = proposal.findings.objections
+    if objections and settings.require:
+        reasons = " ".join(objections)
+        raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
+    if objections and not proposal.holdout.choice.users_split:  # holding out would buy nothing
+        return _on_all_rows(inputs, proposal.cv.listed or settings.cv, proposal.findings)
+    return _with_other_claims(_with_holdout(inputs, proposal), inputs, arguments)
+
+
+def _read(settings: Settings, arguments: FitArguments) -> _Inputs:
     settings.check()
     candidates = settings.candidates()
     estimators = one_of_each_structure(candidates)
@@ -110,7 +160,13 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     seed, callbacks = settings.draw_seed(), arguments.callbacks
     baseline = settings.named_baseline[1]
     callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
-    inputs = _Inputs(
+    has_use_for_holdout = data.given_holdout is not None or settings.prior is not None
+    if settings.holdout is None and has_use_for_holdout:
+        raise ValueError(
+            "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
+            "them out, or leave `holdout` out."
+        )
+    return _Inputs(
         settings,
         candidates,
         estimators,
@@ -122,23 +178,8 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
         callbacks,
         arguments.subgroups,
         groups_given=data.rows.groups is not None,
+        has_winner=has_winner,
     )
-
-    if settings.holdout is None:
-        if data.given_holdout is not None or settings.prior is not None:
-            raise ValueError(
-                "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
-                "them out, or leave `holdout` out."
-            )
-        return _without_holdout(inputs, settings.cv, Findings())
-    inputs = _without_trivial_groups(inputs)
-    plan = _with_holdout(inputs, settings.holdout, Findings([] if has_winner else [NO_WINNER]))
-    if plan.findings.objections and settings.require:
-        reasons = " ".join(plan.findings.objections)
-        raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
-    if plan.findings.objections and not plan.splits.users_split:  # holding out would buy nothing
-        return _without_holdout(inputs, plan.splits.listed or settings.cv, plan.findings)
-    return _with_other_claims(plan, inputs, arguments)
 
 
 def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
@@ -149,6 +190,103 @@ def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
     data = replace(inputs.data, rows=replace(rows, groups=None))
     is_splitter = hasattr(inputs.settings.cv, "split")
     return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
+
+
+def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
+    settings, findings = inputs.settings, Findings([] if inputs.has_winner else [NO_WINNER])
+    cv, holdout = _choose_rows(inputs, size, findings)
+    data, splits = inputs.data, holdout.splits
+    given, kept = data.given_holdout, splits.given_rows
+    if given is not None and kept is not None and len(kept) < len(given):
+        data = replace(data, given_holdout=given.take(kept))
+    held_out = data.test_rows(splits.holdout)
+
+    objective = _objective(inputs, splits)
+    objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
+    if objective is None:
+        if settings.prior is not None:
+            raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
+        findings.objections.append(_why_no_loss(inputs.estimators[0]))
+
+    estimators, baseline = inputs.estimators, settings.named_baseline[1]
+    models = estimators if baseline is None else [*estimators, baseline]
+    check_frozen_parts(findings, models, held_out)
+    check_parameters(findings, estimators, data, splits.holdout)
+    if inputs.callbacks.intervening:
+        check_callbacks(findings, inputs.callbacks, data, splits.holdout)
+    return _Proposal(cv, holdout, data, held_out, objective, truth, findings)
+
+
+def _choose_rows(inputs: _Inputs, size: float, findings: Findings) -> tuple[Folding, Holdout]:
+    """Choose the held-out rows, and judge whether they are independent of the others."""
+    settings, data, are_classes = inputs.settings, inputs.data, inputs.are_classes
+    rows, holdout_given = data.rows, data.given_holdout is not None
+    only_frozen = _are_all_frozen(inputs.candidates, cv=settings.cv, holdout_given=holdout_given)
+    unlabelled, callers = find_unlabelled(inputs.estimators, data), Callers()
+    # A bagging ensemble that passes its draws as weights leaves the rows as they are.
+    resampled = callers.resample and "sample_weight" not in rows.fit_params
+    checks = RowCheck(findings, data, assume_iid=settings.assume_iid, resampled=resampled)
+
+    cv = read_cv(settings.cv, data, inputs.split_params, classifier=are_classes)
+    seed = split_seed(inputs.seed, rows, are_classes=are_classes)
+    chooser = HoldoutChooser(data, checks, seed, unlabelled)
+    holdout = chooser.choose(cv, size, only_frozen=only_frozen)
+    split, users_split = holdout.splits.holdout, holdout.choice.users_split
+
+    callers.check(findings, rows, split.train, holdout_given=holdout_given)
+    cv.judge(findings, knows_related_rows=holdout_given or inputs.groups_given)
+    if users_split is not None:
+        check_users_split(findings, users_split, rows.groups)
+    if not findings.objections:
+        checks.check(
+            split,
+            users_split,
+            inputs.subgroups,
+            are_classes=are_classes,
+            inseparable=holdout.inseparable,
+        )
+        if rows.fit_params:
+            check_fit_params(findings, data, split)
+    return cv, holdout
+
+
+def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
+    settings, candidates, findings = inputs.settings, inputs.candidates, proposal.findings
+    data, held_out, objective = proposal.data, proposal.held_out, proposal.objective
+    splits = proposal.holdout.with_folds(proposal.cv, data.rows.groups, findings)
+    weighted = inputs.is_weighted(held_out)
+    required = read_requirements(
+        settings.require if objective else None,
+        partial(_objective_for, inputs, splits),
+        held_out.y,
+        loss=settings.loss,
+        scorers=inputs.scoring.scorers if inputs.scoring.several else {},
+        deciding=objective,
+    )
+    rule = _rule(
+        settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
+    )
+    request = Request.checked(
+        objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
+    )
+    request = replace(request, required=tuple(required.values()))
+
+    if not findings.objections:
+        warn_of_few_groups(findings, splits, data.rows.groups, request.delta, proposal.cv.n_splits)
+    if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
+        findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
+    sample = HoldoutSample(proposal.truth, held_out.group_codes, weighted, findings.fingerprint)
+    return Plan(
+        settings,
+        candidates,
+        inputs.scoring,
+        data,
+        splits,
+        request,
+        sample,
+        findings,
+        inputs.callbacks,
+    )
 
 
 def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> Plan:
@@ -172,84 +310,22 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     return replace(plan, request=request, claims=claims)
 
 
-def _with_holdout(inputs: _Inputs, holdout: float, findings: Findings) -> Plan:
-    settings, candidates, estimators = inputs.settings, inputs.candidates, inputs.estimators
-    holdout_given = inputs.data.given_holdout is not None
-    classifier = inputs.task == "classifier"
-    planner = SplitPlanner(
-        inputs.data.rows,
-        inputs.split_params,
-        settings.cv,
-        holdout,
-        holdout_given,
-        split_seed(inputs.seed, inputs.data.rows, are_classes=classifier),
-        only_frozen=_are_all_frozen(candidates, cv=settings.cv, holdout_given=holdout_given),
-        classifier=classifier,
-        unlabelled=find_unlabelled(estimators, inputs.data),
-        groups_given=inputs.groups_given,
-    )
-    data, splits = split_and_check(
-        findings, planner, inputs.data, assume_iid=settings.assume_iid, subgroups=inputs.subgroups
-    )
-    held_out = data.test_rows(splits.holdout)
-
-    objective = _objective(inputs, splits)
-    objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
-    weighted = inputs.is_weighted(held_out)
-    required = read_requirements(
-        settings.require if objective else None,
-        partial(_objective_for, inputs, splits),
-        held_out.y,
-        loss=settings.loss,
-        scorers=inputs.scoring.scorers if inputs.scoring.several else {},
-        deciding=objective,
-    )
-    rule = _rule(
-        settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
-    )
-    request = Request.checked(
-        objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
-    )
-    request = replace(request, required=tuple(required.values()))
-
-    if objective is None:
-        findings.objections.append(_why_no_loss(estimators[0]))
-    if not findings.objections:
-        warn_of_few_groups(findings, splits, data.rows.groups, request.delta)
-    baseline = settings.named_baseline[1]
-    models = estimators if baseline is None else [*estimators, baseline]
-    check_frozen_parts(findings, models, held_out)
-    check_parameters(findings, estimators, data, splits.holdout)
-    check_callbacks(findings, inputs.callbacks, data, splits.holdout)
-    if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
-        findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
-    sample = HoldoutSample(truth, held_out.group_codes, weighted, findings.fingerprint)
-    return Plan(
-        settings,
-        candidates,
-        inputs.scoring,
-        data,
-        splits,
-        request,
-        sample,
-        findings,
-        inputs.callbacks,
-    )
-
-
-def _without_holdout(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
+def _on_all_rows(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
     """Plan ``GridSearchCV``'s search. A loss is measured only if it is to select or to race on."""
     settings, data, candidates = (
         replace(inputs.settings, prior=None),
         inputs.data,
         inputs.candidates,
     )
-    classifier = inputs.task == "classifier"
-    splits = split_all_rows(data.rows, cv, inputs.split_params, classifier=classifier)
+    splits = split_all_rows(data.rows, cv, inputs.split_params, classifier=inputs.are_classes)
     objective = _objective(inputs, splits) if settings.loss is not None or settings.race else None
     rule = _rule(
         settings, objective, candidates, weighted=inputs.is_weighted(data.rows), folds=True
     )
+    if settings.holdout is not None:  # a wrong `delta` or `bound` is refused with any data
+        Request.checked(
+            None, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
+        )
     request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
     sample = HoldoutSample(np.empty(0))
     return Plan(
@@ -352,8 +428,6 @@ def _rule(
     weighted: bool,
     folds: bool,
 ) -> Rule:
-    if settings.prior is not None and objective is None:
-        raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
     if settings.race and (not folds or callable(settings.refit)):
         raise ValueError(
             "race=True drops candidates between folds, so it needs a `cv` with several splits and "

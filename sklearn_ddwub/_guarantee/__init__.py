@@ -35,4 +35,4 @@ from .rules import (
     Rule,
     choose_rule,
 )
-from .subgroups import SubgroupColumn, check_row_order, read_subgroups
+from .subgroups import SubgroupColumn, read_subgroups

@@ -1,7 +1,6 @@
 """Read the columns that divide the rows into subgroups."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from .._scores import Array, dense
+from .._tables import named_columns
 
 MAX_VALUES = 250
 # More distinct fractions than this are a measured amount, such as a weight.
@@ -72,38 +72,15 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
     return tuple(_read_column(name, column) for name, column in columns)
 
 
-def check_row_order(name: str, columns: Any, rows: Any, rows_of: str) -> None:
-    """Refuse columns that have the pandas index of `rows` in another order."""
-    if not isinstance(rows, pd.Series | pd.DataFrame):
-        return
-    for column in columns.values() if isinstance(columns, Mapping) else [columns]:
-        if isinstance(column, pd.Series | pd.DataFrame) and _is_reordered(column.index, rows.index):
-            raise ValueError(
-                f"`{name}` has the index of {rows_of} in another order, but rows are matched by "
-                f"position. Put it in that order, as with .loc[{rows_of}.index], or if the "
-                "positions are right, drop its index with .to_numpy()."
-            )
-
-
-def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
-    if len(index) != len(other) or index.equals(other):
-        return False
-    labels = np.concatenate([each.to_numpy(dtype=object) for each in (index, other)])
-    own, others = np.split(pd.factorize(labels)[0], 2)
-    return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))
-
-
 def _with_shape(data: Any) -> Any:
     # As objects, or NumPy would turn a number or a NaN among text into text.
-    is_plain = is_list_like(data) and not hasattr(data, "shape")
+    is_plain = is_list_like(data) and not hasattr(data, "__array__") and not hasattr(data, "shape")
     return np.array(list(data), dtype=object) if is_plain else data
 
 
 def _named_columns(subgroups: Any) -> list[tuple[Any, Any]]:
-    if isinstance(subgroups, Mapping | pd.DataFrame):
-        return list(subgroups.items())
-    if hasattr(subgroups, "columns"):
-        return [(name, subgroups[name]) for name in subgroups.columns]
+    if (columns := named_columns(subgroups)) is not None:
+        return columns
     subgroups = _with_shape(subgroups)
     if len(np.shape(subgroups)) == 2:
         return [(f"column {j}", column) for j, column in enumerate(dense(subgroups).T)]

@@ -1,7 +1,7 @@
 """Look for ways in which the held-out rows may have reached the candidates."""
 
-from .callbacks import check_callbacks
-from .frozen import check_frozen_parts, digest_rows
-from .order import split_seed
-from .parameters import check_parameters
-from .rows import split_and_check, warn_of_few_groups
+from .fit_params import check_callbacks, check_fit_params
+from .index import check_index
+from .models import check_frozen_parts, check_parameters, digest_rows
+from .pipelines import Callers
+from .rows import RowCheck, check_users_split

@@ -25,7 +25,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from .tables import (
+from .._tables import (
     Floats,
     Hashes,
     Indices,

@@ -1,14 +1,16 @@
-"""Judge whether validation data among the fit parameters, such as ``eval_set``, is held out."""
+"""Judge whether rows that are handed to a fit, as in ``eval_set`` or a callback, are held out."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._findings import Findings
+from .._integrations import Callbacks
 from .._search import Data, Split, count_rows
+from .._tables import Hashes, Table, UnreadableError, names_of
 from .copies import count_repeats, meet_too_often, were_seen
-from .tables import Hashes, Table, UnreadableError
 
 _FEWEST_TO_RECOGNISE = 30
 # How CatBoost's Pool, XGBoost's DMatrix, LightGBM's Dataset and the data sets of skorch and torch
@@ -48,6 +50,35 @@ def check_fit_params(findings: Findings, data: Data, holdout: Split) -> None:
                 f"The rows in the fit parameter `{name}` could not be read. If any of them is held "
                 "out, the bound is false."
             )
+
+
+def reach_held_out_rows(values: dict[str, Any], data: Data, holdout: Split) -> bool:
+    """Tell whether named values would be objected to if they were fit parameters."""
+    found, rows = Findings(), replace(data.rows, fit_params=values)
+    check_fit_params(found, replace(data, rows=rows), holdout)
+    return bool(found.objections)
+
+
+def check_callbacks(findings: Findings, callbacks: Callbacks, data: Data, holdout: Split) -> None:
+    """Look in each callback's attributes and metadata, and say that it may have other sources."""
+    intervening = callbacks.intervening
+    names = ", ".join(dict.fromkeys(type(callback).__name__ for callback in intervening))
+    within_reach = {
+        f"{position} {name}": [value]  # in a list, because nothing cuts it to the training rows
+        for position, callback in enumerate(intervening)
+        for name, value in getattr(callback, "__dict__", {}).items()
+    }
+    for hook, metadata in callbacks.metadata.items():
+        within_reach |= {f"{hook} {name}": value for name, value in metadata.items()}
+    if reach_held_out_rows(within_reach, data, holdout):
+        findings.objections.append(
+            f"A callback ({names}) holds or is passed held-out rows, and could steer the fits by "
+            "them. Take its rows from data that is in neither X nor X_holdout."
+        )
+    findings.remarks.append(
+        f"Callbacks ({names}) ran during the fits. If one steered them by held-out rows from a "
+        "source of its own, the bound is false."
+    )
 
 
 def _tables(value: Any, *, is_named: bool = False) -> Iterator[Any]:
@@ -98,7 +129,7 @@ def _is_pair(value: Any) -> bool:
 
 def _holds_features(found: Any, rows: Any, data: Data, holdout: Split) -> bool:
     source = data.rows if data.given_holdout is None else data.given_holdout
-    names = list(getattr(source.X, "columns", ())) if isinstance(found, Mapping) else []
+    names = names_of(source.X) if isinstance(found, Mapping) else []
     if names and all(isinstance(name, str | int) and name in found for name in names):
         found = {name: found[name] for name in names}
     table, X = Table(found), Table(source.X)

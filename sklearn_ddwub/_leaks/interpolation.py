@@ -15,7 +15,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .tables import Floats, Indices, Mask, Table, spread
+from .._tables import Floats, Indices, Mask, Table, spread
+
+Integers = NDArray[np.int64]
 
 _PROBES = 40
 _SAMPLE = 256
@@ -30,7 +32,10 @@ _FEWEST_LINES = 3
 _FEWEST_ROUNDED_LINES = 5
 _FEWEST_IN_A_PLANE = 8
 # The fields of a key that sorts points by direction, from its highest bits to its lowest.
-_FIRST_BITS, _SECOND_BITS, _POSITION_BITS = 32, 18, 13
+_FINE_BITS, _COARSE_BITS, _POSITION_BITS = 32, 18, 13
+_FINE_STEPS_IN_A_COARSE_ONE = 2 ** (_FINE_BITS - _COARSE_BITS)
+_BEYOND_EVERY_DIRECTION = 2**_FINE_BITS - 1
+_OFFSETS_AT_ONCE = 2**13
 _HUGE = 1e150  # its square still fits in a float
 _DENOMINATORS = np.arange(2, 65)
 _VIEWS = np.random.default_rng(0).normal(size=(_MOST_COLUMNS, 3))
@@ -192,40 +197,57 @@ def _mostly_in_a_plane(points: Floats) -> bool:
 
 def _best_aligned(points: Floats, probes: Floats) -> Indices:
     """Find for each probe the two points that are nearest to being in line with it."""
+    # Points that are in line stay so in any projection, so three dimensions are enough.
     views = _VIEWS[: points.shape[1]]
     seen, origins = np.ascontiguousarray((points @ views).T), (probes @ views).T
-    step, pairs = max(1, 2**13 // len(points)), []
-    for start in range(0, len(probes), step):
-        x, y, z = seen[:, None] - origins[:, start : start + step, None]
-        # Both ratios are the same all along a line through the probe, and lie in [-1, 1].
-        size = np.abs(x) + np.abs(y) + np.abs(z)
-        is_probe = size < 1e-9
-        scale = np.copysign(1 / (size + is_probe), x)
-        first = _in_bits(y * scale, _FIRST_BITS)
-        first[is_probe] = 2**_FIRST_BITS - 1  # beyond every direction
-        first, second, positions = _sort_together(first, _in_bits(z * scale, _SECOND_BITS))
-        gaps = np.diff(first) + np.abs(np.diff(second)) * 2 ** (_FIRST_BITS - _SECOND_BITS)
-        pairs.append(np.take_along_axis(positions, gaps.argmin(axis=1)[:, None] + [0, 1], axis=1))
+    n_at_once, pairs = max(1, _OFFSETS_AT_ONCE // len(points)), []
+    for start in range(0, len(probes), n_at_once):
+        offsets = seen[:, None] - origins[:, start : start + n_at_once, None]
+        pairs.append(_closest_pair(*_directions(offsets)))
     return np.concatenate(pairs)
 
 
-def _in_bits(ratios: Floats, n_bits: int) -> NDArray[np.int64]:
+def _directions(offsets: Floats) -> tuple[Integers, Integers]:
+    """Describe the line from a probe to each point by two whole numbers, a fine and a coarse one.
+
+    They stand for two ratios in [-1, 1], which are the same all along a line through the probe.
+    """
+    x, y, z = offsets
+    size = np.abs(x) + np.abs(y) + np.abs(z)
+    is_probe = size < 1e-9
+    scale = np.copysign(1 / (size + is_probe), x)  # the sign makes opposite offsets equal
+    fine, coarse = _in_bits(y * scale, _FINE_BITS), _in_bits(z * scale, _COARSE_BITS)
+    fine[is_probe] = _BEYOND_EVERY_DIRECTION
+    return fine, coarse
+
+
+def _in_bits(ratios: Floats, n_bits: int) -> Integers:
     """Map [-1, 1] to the lower half of the whole numbers that have so many bits."""
     return ((ratios + 1) * 2 ** (n_bits - 2)).astype(np.int64)
 
 
-def _sort_together(
-    first: NDArray[np.int64], second: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-    """Sort each row by both numbers, and give them with the positions that they came from.
+def _closest_pair(fine: Integers, coarse: Integers) -> Indices:
+    """Sort each probe's directions, and give the two neighbours that differ least.
 
-    Packing all three into one integer and sorting that is much faster than ``np.lexsort``.
+    Packing a direction and its position into one key, and sorting that, is much faster than
+    ``np.lexsort``.
     """
-    directions = (first << _SECOND_BITS) | second
-    keys = (directions << _POSITION_BITS) | np.arange(first.shape[1])
+    keys = _pack(_pack(fine, coarse, _COARSE_BITS), np.arange(fine.shape[1]), _POSITION_BITS)
     keys.sort(axis=1)
-    directions, positions = keys >> _POSITION_BITS, keys & (2**_POSITION_BITS - 1)
-    return directions >> _SECOND_BITS, directions & (2**_SECOND_BITS - 1), positions
+    directions, positions = _unpack(keys, _POSITION_BITS)
+    fine, coarse = _unpack(directions, _COARSE_BITS)
+    gaps = np.diff(fine) + np.abs(np.diff(coarse)) * _FINE_STEPS_IN_A_COARSE_ONE
+    first = gaps.argmin(axis=1)
+    return np.take_along_axis(positions, np.column_stack([first, first + 1]), axis=1)
+
+
+def _pack(high: Integers, low: Integers, n_low_bits: int) -> Integers:
+    """Join two numbers into one that sorts by ``high``, and then by ``low``."""
+    return (high << n_low_bits) | low
+
+
+def _unpack(packed: Integers, n_low_bits: int) -> tuple[Integers, Integers]:
+    return packed >> n_low_bits, packed & (2**n_low_bits - 1)
 
 
 def _count_rounded_lines(points: Floats, probes: Floats) -> int:

@@ -26,9 +26,9 @@ from sklearn.utils import get_tags
 
 from .._findings import Findings
 from .._search import Rows, fit_after_steps
-from .frozen import FROZEN_REMARK
+from .._tables import Indices, Mask, Table, UnreadableError
+from .models import FROZEN_REMARK
 from .scalers import follows_extremes, held_out_rows_set_scale
-from .tables import Indices, Mask, Table, UnreadableError
 
 _PUT_INSIDE = (
     "Put the pipeline inside the selector, as DDWUBSelector(pipeline, grid), or let "

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from .tables import Floats, Indices, Mask, Table, spread
+from .._tables import Floats, Indices, Mask, Table, spread
 
 _MUCH_WIDER = 2
 _FEW_ROWS = 3

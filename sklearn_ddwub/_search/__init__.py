@@ -40,4 +40,3 @@ from .results import (
 from .scoring import SINGLE, Scoring, usual_metric
 from .search import Progress, Search
 from .sharing import fit_after_steps
-from .splits import SplitPlanner, Splits, find_unlabelled, split_all_rows

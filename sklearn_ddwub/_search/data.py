@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
 
-Indices = NDArray[np.intp]
+from .._tables import Indices as Indices
 
 
 def count_rows(data: Any) -> int | None:
@@ -55,7 +56,7 @@ def _cloned_if_polars(data: Any) -> Any:
 
     ``to_numpy`` deadlocks on a frame that another thread is pickling for a worker.
     """
-    return data.clone() if type(data).__module__.startswith("polars.") else data
+    return data.clone() if is_polars_dataframe(data) or is_polars_series(data) else data
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,10 @@ from scipy.signal import lfilter
 from sklearn.datasets import load_digits, make_classification
 from sklearn.preprocessing import scale
 
-from sklearn_ddwub._leaks.columns import columns_of, levels_of
 from sklearn_ddwub._leaks.copies import Repeats, Sign
-from sklearn_ddwub._leaks.dates import neighbours_correlate, orders_in_time
+from sklearn_ddwub._leaks.dependence import neighbours_correlate, orders_in_time
 from sklearn_ddwub._leaks.interpolation import class_codes, has_interpolated_rows
-from sklearn_ddwub._leaks.tables import Stacked, Table
+from sklearn_ddwub._tables import Stacked, Table, columns_of, levels_of
 
 from ..dependent_cases import blobs, popular_records
 

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import f_oneway
 
-from sklearn_ddwub._leaks.columns import columns_of, levels_of
-from sklearn_ddwub._leaks.subjects import find_subjects, intraclass_correlation
-from sklearn_ddwub._leaks.tables import Table
+from sklearn_ddwub._leaks.dependence import find_subjects, intraclass_correlation
+from sklearn_ddwub._tables import Table, columns_of, levels_of
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sklearn_ddwub import DDWUBSelector, NotCertifiedWarning, make_certified_pipeline
-from sklearn_ddwub._leaks.frozen import _overlap
+from sklearn_ddwub._leaks.models import _overlap
 
 from .test_leaks import assert_withheld
 

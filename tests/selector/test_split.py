@@ -1,6 +1,7 @@
 """Which rows are held out, and how groups fall into folds."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import GroupKFold
 
 from sklearn_ddwub import DDWUBSelector
-from sklearn_ddwub._leaks import split_seed
-from sklearn_ddwub._search import Rows, SplitPlanner
+from sklearn_ddwub._findings import Findings
+from sklearn_ddwub._fit.splits import HoldoutChooser, read_cv, split_seed
+from sklearn_ddwub._search import Data, Rows
 from sklearn_ddwub.bounds import clopper_pearson_upper
 
 DELTA, RISK = 0.05, 0.22
@@ -25,7 +27,10 @@ def seed_of(X, y, *, groups=None, are_classes=True, random_state=0):
 
 
 def planned(rows, seed, cv=None, *, classifier=False):
-    return SplitPlanner(rows, {}, cv, 0.25, False, seed, False, classifier).plan()
+    data, no_copies = Data(rows, None), SimpleNamespace(find_copies=lambda: None)
+    folding = read_cv(cv, data, {}, classifier=classifier)
+    holdout = HoldoutChooser(data, no_copies, seed).choose(folding, 0.25, only_frozen=False)
+    return holdout.with_folds(folding, rows.groups, Findings())
 
 
 def sorted_rows(rng, n, by):

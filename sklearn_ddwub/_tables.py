@@ -1,30 +1,38 @@
-"""Read users' containers as tables, and hash them so that equal values hash alike in all."""
+"""Read users' containers as tables, in which equal values compare and hash alike.
+
+pandas is read directly, since it has an index and allows any labels for its columns. Other data
+frames, such as those of polars and Arrow, are read through narwhals.
+"""
 
 import datetime
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import cloudpickle
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.util import hash_array
 from scipy import sparse
 
-from .._search import Indices as Indices
-
 Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
+Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _CELLS_AT_ONCE = 2**15
+_COLUMNS_AT_EACH_END = 50
 _FEW_ROWS = 20_000
 _NUMBERS = "biuf"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NUMBER = (float, Decimal, np.bool_, np.integer, np.floating)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class UnreadableError(Exception):
@@ -54,8 +62,8 @@ class Table:
         elif isinstance(data, Mapping):
             parts = map(Table, data.values())
             self._columns = [part.column(j) for part in parts for j in range(part.shape[1])]
-        elif hasattr(data, "schema") and hasattr(data, "columns"):  # polars and Arrow
-            self._columns = [data[name] for name in getattr(data, "column_names", data.columns)]
+        elif (frame := _other_frame(data)) is not None:
+            self._columns = list(frame.iter_columns())
         else:
             array = _as_array(data)
             self._matrix = array.reshape(len(array), array.size // max(1, len(array)))
@@ -74,8 +82,7 @@ class Table:
 
     def has_single_precision(self) -> bool:
         """Tell whether some numbers are stored with 32 bits."""
-        parts = self._columns or [self._matrix]
-        return any(str(getattr(part, "dtype", "")).lower() == "float32" for part in parts)
+        return any(map(_is_single_precision, self._columns or [self._matrix]))
 
     def columns_of_objects(self) -> list[int]:
         """List the columns that may hold something other than numbers."""
@@ -97,7 +104,7 @@ class Table:
             return self._matrix[:, [column]].toarray()[chosen, 0]
         values = self._columns[column] if self._columns else self._matrix[:, column]
         if len(self) > _FEW_ROWS and rows is not None and column not in self._converted:
-            return _plain_column(values.take(rows) if hasattr(values, "chunks") else values[rows])
+            return _plain_column(values[rows])
         if column not in self._converted:
             self._converted[column] = _plain_column(values)
         return self._converted[column][chosen]
@@ -223,6 +230,136 @@ class Stacked(Table):
         return gathered
 
 
+@dataclass(frozen=True)
+class Column:
+    """A column of a table, whose values are read when they are asked for."""
+
+    source: Any
+    position: int
+    name: Any = None
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __str__(self) -> str:
+        return f"column {self.position if self.name is None else self.name!r}"
+
+    @property
+    def words(self) -> list[str]:
+        """Split a name such as ``customerID`` or ``order_date`` into its words, in lower case."""
+        return [word.lower() for word in _WORD.findall(str(self.name or ""))]
+
+    def values(self, rows: Indices | None = None) -> NDArray[Any]:
+        """Give the values as numbers, as dates, or else as objects."""
+        return np.asarray(self.source.column(self.position, rows))
+
+
+class Level(Column):
+    """A level of a pandas index."""
+
+    def __str__(self) -> str:
+        return "the index" if self.name is None else f"the index level {self.name!r}"
+
+    def values(self, rows: Indices | None = None) -> NDArray[Any]:
+        """Give the values as numbers, as dates, or else as objects."""
+        index = self.source if rows is None else self.source[rows]
+        # Without their names, levels are found by position even if they are named by numbers.
+        unnamed = index.set_names([None] * index.nlevels)
+        return Table(unnamed.get_level_values(self.position)).column(0)
+
+
+def columns_of(table: Table, container: Any) -> list[Column]:
+    """List the columns of the table that was read from a container.
+
+    Of a wide table's numbers only the outer columns are listed, where keys and clocks are kept.
+    """
+    if table.is_sparse:
+        return []
+    everything, names = np.arange(table.shape[1]), names_of(container)
+    outer = np.r_[everything[:_COLUMNS_AT_EACH_END], everything[-_COLUMNS_AT_EACH_END:]]
+    return [
+        Column(table, position, names[position] if len(names) == len(everything) else None)
+        for position in sorted({*outer.tolist(), *table.columns_of_objects()})
+    ]
+
+
+def levels_of(*parts: Any) -> list[Column]:
+    """List the levels of the pandas index that the parts have, one below the other."""
+    indexes = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
+    if len(indexes) < len(parts) or all(isinstance(each, pd.RangeIndex) for each in indexes):
+        return []
+    index = indexes[0].append(indexes[1:]) if len(indexes) > 1 else indexes[0]
+    return [Level(index, position, name) for position, name in enumerate(index.names)]
+
+
+def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
+    """List the columns of a data frame or a mapping with their names; None for anything else."""
+    if isinstance(data, Mapping | pd.DataFrame):
+        return list(data.items())
+    if (frame := _other_frame(data)) is not None:
+        return [(column.name, column.to_native()) for column in frame.iter_columns()]
+    return None
+
+
+def names_of(data: Any) -> list[Any]:
+    """List the names of a data frame's columns; none for anything else."""
+    frame = data if isinstance(data, pd.DataFrame) else _other_frame(data)
+    return [] if frame is None else list(frame.columns)
+
+
+def in_order_of(X: Any, other: Any) -> Any:
+    """Line up two frames' columns, which a model that takes them by name does not need."""
+    names, own = names_of(X), names_of(other)
+    if names == own or set(names) != set(own) or not len(names) == len(own) == len(set(own)):
+        return other
+    frame = _other_frame(other)
+    return other[names] if frame is None else frame.select(names).to_native()
+
+
+def _other_frame(data: Any) -> nw.DataFrame[Any] | None:
+    """Wrap a data frame that is not pandas'."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return None
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def read_groups(groups: Any, n_rows: int) -> Indices | None:
+    """Give each row's group as a number, in the order in which the groups appear."""
+    if groups is None:
+        return None
+    # A list is read as objects, or NumPy would turn a NaN among text into text.
+    labels = np.asarray(groups, dtype=None if hasattr(groups, "__array__") else object)
+    codes: Indices = pd.factorize(labels.ravel())[0]
+    if len(codes) != n_rows or codes.min() < 0:
+        raise ValueError(
+            f"`groups` must hold one label for each of the {n_rows:,} rows, with none missing; "
+            f"it has {np.count_nonzero(codes >= 0):,}."
+        )
+    return codes
+
+
+def check_row_order(name: str, columns: Any, rows: Any, rows_of: str) -> None:
+    """Refuse columns that have the pandas index of `rows` in another order."""
+    if not isinstance(rows, pd.Series | pd.DataFrame):
+        return
+    for column in columns.values() if isinstance(columns, Mapping) else [columns]:
+        if isinstance(column, pd.Series | pd.DataFrame) and _is_reordered(column.index, rows.index):
+            raise ValueError(
+                f"`{name}` has the index of {rows_of} in another order, but rows are matched by "
+                f"position. Put it in that order, as with .loc[{rows_of}.index], or if the "
+                "positions are right, drop its index with .to_numpy()."
+            )
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    if len(index) != len(other) or index.equals(other):
+        return False
+    labels = np.concatenate([each.to_numpy(dtype=object) for each in (index, other)])
+    own, others = np.split(pd.factorize(labels)[0], 2)
+    return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))
+
+
 def spread(n_rows: int, most: int) -> Indices:
     """Give at most so many positions, evenly spaced."""
     return np.arange(n_rows) if n_rows <= most else np.arange(most) * n_rows // most
@@ -286,10 +423,16 @@ def _list_as_array(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
 
 
 def _holds_numbers(values: Any) -> bool:
-    dtype: Any = getattr(values, "dtype", None)
-    if hasattr(dtype, "is_numeric"):  # polars
-        return bool(dtype.is_numeric())
-    return getattr(dtype, "kind", "O") in _NUMBERS
+    if isinstance(values, nw.Series):
+        return values.dtype.is_numeric()
+    return values.dtype.kind in _NUMBERS
+
+
+def _is_single_precision(values: Any) -> bool:
+    if isinstance(values, nw.Series):
+        return values.dtype == nw.Float32
+    # pandas' nullable and Arrow-backed types name the NumPy type that they stand for.
+    return bool(getattr(values.dtype, "numpy_dtype", values.dtype) == np.float32)
 
 
 def _plain_column(values: Any) -> NDArray[Any]:

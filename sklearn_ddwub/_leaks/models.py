@@ -1,7 +1,11 @@
-"""Judge models that were trained beforehand. Only a selector says on which rows."""
+"""Judge whether the models come with held-out rows: trained on them, or in their parameters.
+
+Of the models that were trained beforehand, only a selector says on which rows.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,8 @@ from sklearn.pipeline import Pipeline
 
 from .._findings import Findings
 from .._search import Data, Rows, Split, copy_rows
-from .tables import Hashes, Indices, Table, UnreadableError
+from .._tables import Hashes, Indices, Table, UnreadableError
+from .fit_params import reach_held_out_rows
 
 FROZEN_REMARK = (
     "The frozen models were trained and tuned without the held-out rows; that is not checked."
@@ -64,6 +69,21 @@ def check_frozen_parts(findings: Findings, models: list[Any], held_out: Rows) ->
         with suppress(UnreadableError):  # the remark stands
             if _overlap(seen, _hashes(_as_received(held_out.X, steps, selector))):
                 findings.objections.append(_SEEN)
+                return
+
+
+def check_parameters(findings: Findings, estimators: list[Any], data: Data, holdout: Split) -> None:
+    """Look in partial functions, which is how skorch's ``predefined_split`` keeps its rows."""
+    for estimator in estimators:
+        for name, value in estimator.get_params(deep=True).items():
+            if not isinstance(value, partial):
+                continue
+            bound = {name: {"arguments": [*value.args, *value.keywords.values()]}}
+            if reach_held_out_rows(bound, data, holdout):
+                findings.objections.append(
+                    f"The parameter `{name}` contains held-out rows, so the candidates have seen "
+                    "them. Take its rows from data that is in neither X nor X_holdout."
+                )
                 return
 
 
