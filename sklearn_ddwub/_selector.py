@@ -1,11 +1,14 @@
 """The estimator that selects a model, certifies it, and then behaves as that model."""
 
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import fields
+from functools import wraps
 from html import escape
 from inspect import signature
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn import get_config
@@ -30,13 +33,15 @@ from ._integrations import (
     Callbacks,
     CallbackSupportMixin,
     add_callback_routes,
-    autologged,
+    autologging,
     with_callbacks,
 )
 from ._leaks import digest_rows
 from ._search import SINGLE, list_families, take_columns, warn_of_failures
 from .certificate import Certificate, why_no_score
 from .exceptions import NotCertifiedError, NotCertifiedWarning, warn
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 _NO_HOLDOUT = "With holdout=None no rows are held out. Leave `holdout` out to get one."
 
@@ -87,6 +92,17 @@ class _OfTheWinner:
         if "passed" in getattr(search, "cv_results_", ()) and "best_index_" not in vars(search):
             raise NotCertifiedError(" ".join(search._objections))
         raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
+
+
+def _autologged(fit: Fit) -> Fit:
+    """Make ``fit`` one run of MLflow's autologging, in a program that has loaded MLflow."""
+
+    @wraps(fit)
+    def logged_fit(search: Any, X: Any, y: Any = None, **params: Any) -> Any:
+        with autologging(search, X, y) if "mlflow" in sys.modules else nullcontext():
+            return fit(search, X, y, **params)
+
+    return cast(Fit, logged_fit)
 
 
 class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
@@ -273,7 +289,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         self.timeout = timeout
         self.random_state = random_state
 
-    @autologged
+    @_autologged
     @with_callbacks
     def fit(
         self,

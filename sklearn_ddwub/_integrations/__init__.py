@@ -1,4 +1,4 @@
 """What other tools see of a search."""
 
 from .callbacks import Callbacks, CallbackSupportMixin, add_callback_routes, with_callbacks
-from .mlflow import autologged
+from .mlflow import autologging

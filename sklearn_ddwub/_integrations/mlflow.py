@@ -7,10 +7,9 @@ imported here: if it is not loaded, it is not on.
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import wraps
-from typing import Any, TypeVar, cast
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,28 +18,18 @@ from sklearn.pipeline import Pipeline
 from .._search import count_rows, describe, take_rows
 from ..exceptions import NotCertifiedError
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
-
 _EXAMPLE_ROWS = 5
 _FLAVORS = ("sklearn", "xgboost", "lightgbm")
 
 _logger = logging.getLogger(__name__)
 
 
-def autologged(fit: Fit) -> Fit:
-    """Make a selector's ``fit`` log the search, and none of the fits that it is made of."""
-
-    @wraps(fit)
-    def logged_fit(search: Any, X: Any, y: Any = None, **params: Any) -> Any:
-        autolog = None
-        with _attempt("read the settings of autologging"):
-            autolog = _Autolog.if_on(search)
-        if autolog is None:
-            return fit(search, X, y, **params)
-        with autolog.recording(search, X, y):
-            return fit(search, X, y, **params)
-
-    return cast(Fit, logged_fit)
+def autologging(search: Any, X: Any, y: Any) -> AbstractContextManager[None]:
+    """Surround a selector's ``fit``, to log the search and none of the fits that it is made of."""
+    autolog = None
+    with _attempt("read the settings of autologging"):
+        autolog = _Autolog.if_on(search)
+    return autolog.recording(search, X, y) if autolog else nullcontext()
 
 
 @contextmanager

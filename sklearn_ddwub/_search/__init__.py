@@ -4,6 +4,7 @@ from .candidates import (
     DEFAULT_N_ITER,
     Candidate,
     Family,
+    brief_name,
     is_single,
     list_candidates,
     list_families,
@@ -23,7 +24,6 @@ from .data import (
 from .evaluation import Evaluator, Measure, Sharing
 from .keeper import Contest, Keeper, ModelKeeper, NoContest, OpenContest, RankedContest
 from .models import Fitted, describe, fit_on
-from .names import brief_name
 from .parallel import Workers, check_can_time_out
 from .results import (
     CERTIFIED_LOSS,

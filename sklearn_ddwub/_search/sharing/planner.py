@@ -1,28 +1,166 @@
 """Fit candidates with as little work as their rules allow.
 
+Before any fit, `plan_sharing` gives each candidate a path of keys. A leading pipeline step has two:
+one without its nested parameters, and one with them. The final estimator has one, without its
+nested parameters. `fit_candidates` then shares the work of paths that start alike, up to where they
+part.
+
 If shared work fails, the candidates that it would have served fall back to separate fits, so that
 each gets its own result or its own error.
 """
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from ..candidates import Candidate, Configuration
-from ..data import TrainTest, copy_rows
-from ..models import Fitted, describe, fit_alone
-from .keys import KEYS_PER_STEP, Identity, Key, count_features, group_by_key, params_of_step
-from .rule import Predictions, Prepared, SharingRule, StepRule, Values
-from .table import rule_for, step_rule_for
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
+from ..candidates import Candidate, Configuration, blank_of
+from ..data import Rows, TrainTest, copy_rows
+from ..models import Fitted, describe, fit_alone
+from .rule import Predictions, Prepared, SharingRule, StepRule, Values
+from .table import RULES, STEP_RULES
+
+Key = tuple[Any, ...]
 Fits = Iterator[tuple[Candidate, Fitted | Exception]]
 
+_KEYS_PER_STEP = 2
+
 _logger = logging.getLogger(__name__)
+
+
+def plan_sharing(candidates: list[Candidate], rows: Rows, *, exact: bool = True) -> list[Candidate]:
+    """Give each candidate its stages and their keys."""
+    square = rows.is_square
+    routed = bool(rows.fit_params) and get_config()["enable_metadata_routing"]
+    numbers: dict[Key, int] = {}
+    identity = _Identity()
+    blanks: dict[int, Any] = {}
+
+    def with_blank(configuration: Configuration) -> Configuration:
+        template = configuration.template
+        if id(template) not in blanks:
+            blanks[id(template)] = blank_of(template)
+        return Configuration(template, configuration.overrides, blanks[id(template)])
+
+    def planned(candidate: Candidate) -> Candidate:
+        whole = with_blank(candidate.configuration)
+        pairwise = square and not whole.is_frozen and get_tags(whole.build()).input_tags.pairwise
+        stages = {"": whole} if routed else _pipeline_steps(whole, rows.fit_params)
+        *steps, (final_name, final) = stages.items()
+        keys: list[Key] = []
+        for name, step in steps:
+            own = _params_of_step(rows.fit_params, name)
+            keys += [(name if own else None, key) for key in _step_keys(step, own, identity)]
+        own = _params_of_step(rows.fit_params, final_name) if steps else rows.fit_params
+        shared: Key = (candidate.index,)
+        divisible = False
+        if rule := _rule_for(final.template, own):
+            values = rule.values(final)
+            canonical = values | rule.canonical(values, None if steps else _count_features(rows))
+            shared = identity.of_values(final, canonical, rule.nested(values))
+            divisible = rule.needs_several_fits(values, exact)
+        keys.append(("final", shared))
+        return replace(
+            candidate,
+            configuration=whole,
+            pairwise=pairwise,
+            divisible=divisible,
+            stages=(*(step for _, step in steps), with_blank(final)),
+            keys=tuple(numbers.setdefault((pairwise, key), len(numbers)) for key in keys),
+        )
+
+    return [planned(candidate) for candidate in candidates]
+
+
+def unshared(candidate: Candidate) -> Candidate:
+    """Give the same candidate, to be fitted in one piece and on its own."""
+    return replace(candidate, stages=(candidate.configuration,), keys=(-1 - candidate.index,))
+
+
+def group_by_key(candidates: Iterable[Candidate], depth: int) -> list[list[Candidate]]:
+    """Gather the candidates whose first ``depth + 1`` keys agree."""
+    groups = defaultdict(list)
+    for candidate in candidates:
+        groups[candidate.keys[: depth + 1]].append(candidate)
+    return list(groups.values())
+
+
+def _params_of_step(fit_params: dict[str, Any], step: str) -> dict[str, Any]:
+    """Pick the fit parameters that a pipeline passes to one of its steps."""
+    parts = ((*name.split("__", 1), value) for name, value in fit_params.items())
+    return {name: value for owner, name, value in parts if owner == step}
+
+
+def _count_features(rows: Rows) -> int | None:
+    """Give the number of columns, if the features are a table."""
+    shape: Any = getattr(rows.X, "shape", ())
+    return shape[1] if len(shape) == 2 else None
+
+
+def _step_keys(
+    step: Configuration, fit_params: Collection[str], identity: "_Identity"
+) -> list[Key]:
+    whole = identity.of(step.template), identity.of(dict(step.overrides))
+    rule = None if fit_params else _step_rule_for(step.template)
+    nested = rule.nested(step.values) if rule else ()
+    return [identity.of_values(step, step.values, nested) if nested else whole, whole]
+
+
+def _pipeline_steps(
+    configuration: Configuration, fit_params: Collection[str]
+) -> dict[str, Configuration]:
+    """Take apart a pipeline that does nothing but chain its steps; leave anything else whole."""
+    pipeline, whole = configuration.template, {"": configuration}
+    if type(pipeline) is not Pipeline or pipeline.memory is not None or pipeline.verbose:
+        return whole
+    steps = dict(pipeline.steps)
+    has_extras = any(name.startswith("_") or name in steps for name in vars(pipeline))
+    if has_extras or len(steps) < len(pipeline.steps) or any("__" in name for name in steps):
+        return whole
+    prefixes = tuple(f"{name}__" for name in steps)
+    # Without routing, `transform_input` does nothing at its default and is refused otherwise.
+    is_default = pipeline.transform_input in (None, Pipeline([]).transform_input)
+    if fit_params and not (is_default and all(name.startswith(prefixes) for name in fit_params)):
+        return whole
+    overrides: dict[str, dict[str, Any]] = {name: {} for name in steps}
+    for key, value in configuration.overrides.items():
+        name, _, parameter = key.partition("__")
+        if name not in steps:
+            return whole
+        if parameter:
+            overrides[name][parameter] = value
+        else:
+            steps[name] = value
+    stages = {name: Configuration(step, overrides[name]) for name, step in steps.items()}
+    return stages if len(stages) > 1 and hasattr(steps[pipeline.steps[-1][0]], "fit") else whole
+
+
+def _rule_for(estimator: Any, fit_params: Collection[str]) -> type[SharingRule] | None:
+    """Find the rule for a final estimator that is fitted with these parameters."""
+    rule = RULES.get(_class_name(estimator))
+    holds = rule and (rule.takes_any_fit_params or set(fit_params) <= {"sample_weight"})
+    return rule if holds else None
+
+
+def _step_rule_for(step: Any) -> type[StepRule] | None:
+    """Find the rule for a leading step of a pipeline."""
+    return STEP_RULES.get(_class_name(step))
+
+
+def _class_name(estimator: Any) -> str:
+    kind = type(estimator)
+    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
 
 
 def fit_candidates(candidates: list[Candidate], sides: TrainTest, *, exact: bool = True) -> Fits:
@@ -70,8 +208,8 @@ def fit_after_steps(
             del fitted  # or the model would stay in memory during the next fit
 
     longer = (candidate for candidate in candidates if len(candidate.stages) > depth + 1)
-    for related in group_by_key(longer, KEYS_PER_STEP * depth):
-        groups = group_by_key(related, KEYS_PER_STEP * depth + 1)
+    for related in group_by_key(longer, _KEYS_PER_STEP * depth):
+        groups = group_by_key(related, _KEYS_PER_STEP * depth + 1)
         step_sides = _for_step(sides, _name_of_step(related[0], depth))
         fit_step = _step_fitter(related[0].stages[depth], step_sides, shared=len(groups) > 1)
         for group in groups:
@@ -95,7 +233,7 @@ def _for_step(sides: TrainTest, name: str | None) -> TrainTest:
     """Keep only the fit parameters of one step of a pipeline."""
     if name is None or not sides.train.fit_params:
         return sides
-    fit_params = params_of_step(sides.train.fit_params, name)
+    fit_params = _params_of_step(sides.train.fit_params, name)
     return TrainTest(replace(sides.train, fit_params=fit_params), sides.test)
 
 
@@ -103,7 +241,7 @@ def _step_fitter(
     first: Configuration, sides: TrainTest, *, shared: bool
 ) -> Callable[[Configuration], tuple[Any, TrainTest, float]]:
     """Give a function that fits the steps which differ from the first in nested parameters."""
-    rule = step_rule_for(first.template) if shared else None
+    rule = _step_rule_for(first.template) if shared else None
 
     @cache
     def prepared() -> tuple[StepRule | None, float]:
@@ -148,10 +286,10 @@ class _Member(NamedTuple):
 def _fit_finals(candidates: list[Candidate], sides: TrainTest, exact: bool) -> Fits:
     """Fit the last stages, grouped anew now that the features which they get are known."""
     groups: dict[tuple[type[SharingRule], Key], list[_Member]] = defaultdict(list)
-    identity, n_features = Identity(), count_features(sides.train)
+    identity, n_features = _Identity(), _count_features(sides.train)
     for candidate in candidates:
         final = candidate.stages[-1]
-        rule = rule_for(final.template, sides.train.fit_params) if len(candidates) > 1 else None
+        rule = _rule_for(final.template, sides.train.fit_params) if len(candidates) > 1 else None
         if rule is None:
             yield candidate, _attempt(final, sides)
             continue
@@ -213,7 +351,7 @@ def _maker(rule: SharingRule, model: Any, first: _Member, member: _Member) -> Ca
     """Say how a member gets a model of its own, given the one that was fitted for the first."""
     if rule.can_cut:
         return partial(rule.cut, model, member.values)
-    identity = Identity()
+    identity = _Identity()
     if identity.of(member.values) == identity.of(first.values):
         return lambda: model
     return lambda: rule.fit(member.candidate.stages[-1].build(), member.values)[0]
@@ -251,3 +389,35 @@ def _attempt(
         return error
     fitted.fallback = fallback
     return fitted
+
+
+class _Identity:
+    """Keys that are equal only for objects that are sure to behave alike."""
+
+    def __init__(self) -> None:
+        self._of_estimator: dict[int, int] = {}
+        self._numbers: dict[Key, int] = {}
+        self._alive: dict[int, Any] = {}  # or another object could be given the same id
+
+    def of_values(self, stage: Configuration, values: Values, nested: Collection[str]) -> Key:
+        """Key a stage's parameters, apart from the nested ones."""
+        kept = ((name, self.of(value)) for name, value in values.items() if name not in nested)
+        return type(stage.template), tuple(nested), *kept
+
+    def of(self, value: Any) -> Key:
+        """Key any value."""
+        kind = type(value)
+        if value is None or kind in (bool, int, float, str) or isinstance(value, np.number):
+            return kind, value  # the type matters: max_features=1 is not max_features=1.0
+        if kind in (list, tuple):
+            return kind, *map(self.of, value)
+        if kind is dict:
+            return kind, *((name, self.of(item)) for name, item in value.items())
+        self._alive[id(value)] = value
+        if isinstance(value, BaseEstimator) and not isinstance(value, FrozenEstimator):
+            if id(value) not in self._of_estimator:
+                self._of_estimator[id(value)] = -id(value)  # in case it refers to itself
+                state = kind, self.of(vars(value))
+                self._of_estimator[id(value)] = self._numbers.setdefault(state, len(self._numbers))
+            return "estimator", self._of_estimator[id(value)]
+        return "object", id(value)

@@ -4,9 +4,6 @@ Classes go by their package and name. So no optional library is imported, and a 
 behave in any way, has no rule.
 """
 
-from collections.abc import Collection
-from typing import Any
-
 from . import boosters, ensembles, iterative, neighbors, steps, svm, thresholds, trees
 from .rule import SharingRule, StepRule
 
@@ -57,20 +54,3 @@ STEP_RULES: dict[str, type[StepRule]] = {
     "sklearn.SelectPercentile": steps.ScoredFeatures,
     "sklearn.TfidfVectorizer": steps.Terms,
 }
-
-
-def rule_for(estimator: Any, fit_params: Collection[str]) -> type[SharingRule] | None:
-    """Find the rule for a final estimator that is fitted with these parameters."""
-    rule = RULES.get(_name(estimator))
-    holds = rule and (rule.takes_any_fit_params or set(fit_params) <= {"sample_weight"})
-    return rule if holds else None
-
-
-def step_rule_for(step: Any) -> type[StepRule] | None:
-    """Find the rule for a leading step of a pipeline."""
-    return STEP_RULES.get(_name(step))
-
-
-def _name(estimator: Any) -> str:
-    kind = type(estimator)
-    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
