@@ -3,14 +3,11 @@
     export OMP_NUM_THREADS=1  # so that a worker is one core, for every search
     python -m benchmarks.speed same        the same work, against the fastest peer
     python -m benchmarks.speed unseeded    the same for forests without a seed
-    python -m benchmarks.speed first       the first call of a new process, with two workers
 
 Add words to run only the grids whose names contain one of them.
 """
 
 import argparse
-import subprocess
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -34,17 +31,6 @@ from sklearn_ddwub import DDWUBSelector
 CASES = [(False, False, 1), (False, True, 2), (True, True, 1), (True, False, 2)]
 MOST_ROUNDS, SECONDS_PER_SEARCH = 7, 1.0
 TINY_SECONDS = 0.05
-
-FIRST_CALL = """
-import sys, time
-from benchmarks.speed_grids import GRIDS
-from sklearn_ddwub import DDWUBSelector
-grid = GRIDS[sys.argv[1]]
-X, y = grid.sample(large=False, as_frame=False)
-start = time.perf_counter()
-DDWUBSelector(grid.estimator, grid.param_grid, n_jobs=int(sys.argv[2])).fit(X, y)
-print(time.perf_counter() - start)
-"""
 
 
 def best_times(runs: dict[str, Callable[[], Any]]) -> tuple[dict, dict]:
@@ -136,18 +122,8 @@ def report_unseeded(grids: dict[str, Grid]) -> None:
     report_same_work({name: grid for name, grid in grids.items() if "forest" in name}, seeded=False)
 
 
-def report_first_call(grids: dict[str, Grid]) -> None:
-    def seconds(name: str, n_jobs: int) -> float:
-        command = [sys.executable, "-W", "ignore", "-c", FIRST_CALL, name, str(n_jobs)]
-        runs = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
-        return min(float(run.stdout) for run in runs)
-
-    table = pd.DataFrame({n: {name: seconds(name, n) for name in grids} for n in (1, 2)})
-    print(table.assign(ratio=table[2] / table[1]).round(3).to_string())
-
-
 if __name__ == "__main__":
-    reports = {"same": report_same_work, "unseeded": report_unseeded, "first": report_first_call}
+    reports = {"same": report_same_work, "unseeded": report_unseeded}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("report", choices=reports)
     parser.add_argument("words", nargs="*", default=[""])
