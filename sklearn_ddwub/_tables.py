@@ -262,10 +262,11 @@ class Level(Column):
 
     def values(self, rows: Indices | None = None) -> NDArray[Any]:
         """Give the values as numbers, as dates, or else as objects."""
-        index = self.source if rows is None else self.source[rows]
-        # Without their names, levels are found by position even if they are named by numbers.
-        unnamed = index.set_names([None] * index.nlevels)
-        return Table(unnamed.get_level_values(self.position)).column(0)
+        index, chosen = self.source, slice(None) if rows is None else rows
+        if not isinstance(index, pd.MultiIndex):
+            return _plain_column(index.array[chosen])
+        codes = index.codes[self.position][chosen]
+        return _plain_column(index.levels[self.position].array.take(codes, allow_fill=True))
 
 
 def columns_of(table: Table, container: Any) -> list[Column]:

@@ -14,9 +14,17 @@ MAY_IMPORT = {
     "certificate": {"bounds", "_scores", "_guarantee"},
     "plots": {"_guarantee", "certificate"},
     "_search": set(),
-    "_leaks": {"_search"},
+    "_leaks": {"_search", "_integrations"},
     "_certify": {"_scores", "_guarantee", "certificate", "_leaks"},
-    "_fit": {"bounds", "_scores", "_guarantee", "certificate", "_search", "_leaks"},
+    "_fit": {
+        "bounds",
+        "_scores",
+        "_guarantee",
+        "certificate",
+        "_search",
+        "_leaks",
+        "_integrations",
+    },
 }
 
 

@@ -211,6 +211,10 @@ class LossTable:
         cells = self.reading.filled(self._whole_column(self.baseline), with_best=True)
         return self.reading.as_losses(cells)
 
+    def row_means(self) -> Array:
+        """Return each row's mean over all columns."""
+        return np.concatenate([block.mean(axis=1) for _, block in self._blocks()])
+
     def n_missing(self, j: int) -> int:
         """Count a candidate's empty cells."""
         return int(np.isnan(self._cells_of(j)).sum())
