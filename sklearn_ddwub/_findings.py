@@ -14,4 +14,6 @@ class Findings:
     scope: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    # Input that is valid, but probably not what was meant.
+    doubts: list[str] = field(default_factory=list)
     fingerprint: str | None = None

@@ -115,19 +115,12 @@ class Reading:
         low, high = (0.0, 1.0) if loss_range is None else check_range(loss_range)
         return cls(low, high, loss_range is None, bool(greater_is_better), missing == "worst")
 
-    @property
-    def loss_range(self) -> tuple[float, float]:
-        return (0.0, self.high - self.low) if self.greater_is_better else (self.low, self.high)
-
     def filled(self, cells: Array, *, with_best: bool = False) -> Array:
         """Fill in the empty cells, if that was asked for."""
         if not self.fills_missing or cells.dtype.kind != "f":
             return cells
         value = self.high if with_best == self.greater_is_better else self.low
         return np.where(np.isnan(cells), value, cells.astype(float, copy=False))
-
-    def as_losses(self, cells: Array) -> Array:
-        return self.high - cells if self.greater_is_better else cells
 
 
 @dataclass(frozen=True)
@@ -202,14 +195,13 @@ class LossTable:
         return digest.hexdigest()
 
     def column(self, j: int) -> Array:
-        """Return a candidate's losses."""
-        return self.reading.as_losses(self.reading.filled(self._cells_of(j)))
+        """Return a candidate's results."""
+        return self.reading.filled(self._cells_of(j))
 
     def baseline_column(self) -> Array:
-        """Return the baseline's losses, with the best in an empty cell: a gain is not flattered."""
+        """Return the baseline's results, with the best in an empty cell, not to flatter a gain."""
         assert self.baseline is not None
-        cells = self.reading.filled(self._whole_column(self.baseline), with_best=True)
-        return self.reading.as_losses(cells)
+        return self.reading.filled(self._whole_column(self.baseline), with_best=True)
 
     def row_means(self) -> Array:
         """Return each row's mean over all columns."""

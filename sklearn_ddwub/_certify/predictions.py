@@ -1,8 +1,9 @@
 """Certificates without an estimator, from the predictions of trained candidates."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,11 @@ import numpy as np
 
 from .._findings import Findings
 from .._guarantee import (
-    Predictions,
-    RequirementRule,
-    RequirementTests,
-    check_comparable,
+    HeldOutResults,
+    HoldoutSample,
+    Request,
+    RequiredScores,
     choose_rule,
-    measure_claims,
     read_requirements,
     read_subgroups,
 )
@@ -25,6 +25,7 @@ from .._scores import (
     Measurement,
     Objective,
     PositiveLabelError,
+    Response,
     as_scorer,
     as_values,
     choose_objective,
@@ -32,16 +33,7 @@ from .._scores import (
     sorted_classes,
 )
 from .._tables import check_row_order, read_groups
-from ..certificate import (
-    Certificate,
-    HoldoutSample,
-    Request,
-    Selection,
-    explain_shortfall,
-    in_tie_order,
-    issue,
-)
-from ..exceptions import NotCertifiedError
+from ..certificate import Certificate, issue
 from .inputs import candidate_names, find_baseline, read_predictions
 
 
@@ -110,20 +102,23 @@ def certify_predictions(
     """
     check_row_order("groups", groups, y_true, "y_true")
     check_row_order("subgroups", subgroups, y_true, "y_true")
-    keys, responses = read_predictions(predictions)
+    keys, columns = read_predictions(predictions)
     position, keys = find_baseline(baseline, keys)
-    scores = _scores_of(y_true, scoring, loss, classes, groups)
-    objective_for = partial(_required_objective, y_true, classes, groups)
-    deciding = scores[0]
-    objective, truth, classes = deciding.objective, deciding.truth, deciding.classes
-    columns = read_subgroups(subgroups, len(truth), "y_true")
+    labels = as_values(y_true, "y_true")
+    codes = read_groups(groups, len(labels))
+    (objective, *others), known = _objectives_of(y_true, scoring, loss, classes, codes)
+    sample = HoldoutSample(
+        len(labels), labels, codes, subgroups=read_subgroups(subgroups, len(labels), "y_true")
+    )
+    scorer = _Scorer(sample, known)
     versus = None
     if position is not None:
-        check_comparable(objective)
-        versus = candidate_names([baseline])[0], _given(deciding, baseline, responses.pop(position))
+        objective.check_has_gain()
+        versus = scorer.checked_response(objective, baseline, columns.pop(position))
+
     required = read_requirements(
         require,
-        objective_for,
+        partial(_required_objective, y_true, classes, codes),
         y_true,
         loss=loss,
         scorers=scoring if isinstance(scoring, Mapping) else {},
@@ -132,84 +127,103 @@ def certify_predictions(
     rule = choose_rule(
         by_loss=True, prior=prior, n_candidates=len(keys), keys=keys, requirements=required
     )
-    request = Request.checked(objective, rule, delta=delta, bound=bound, random_state=random_state)
-    request = replace(
-        request, required=(*required.values(),), has_others=bool(scores[1:] or columns or versus)
+    request = Request.checked(
+        objective,
+        rule,
+        delta=delta,
+        bound=bound,
+        random_state=random_state,
+        required=tuple(required.values()),
+        other_scores=tuple(others),
+        has_subgroups=bool(sample.subgroups),
+        baseline_name=None if position is None else candidate_names([baseline])[0],
     )
-    measure = partial(_measure, deciding)
-    sample = HoldoutSample(truth, deciding.groups, fingerprint=_fingerprint(truth))
-    measured = list(map(objective.for_ranking, map(measure, keys, responses)))
-    if isinstance(rule, RequirementRule):
-        tests = _tests(rule, request, deciding, y_true, keys, responses)
-        selection = _select_among_passed(rule, request, sample, keys, measured, tests)
-    else:
-        selection = select(request, keys, measured)
-    best, findings, claims = selection.best_index, Findings(), []
-    in_full = {**selection.measurements, best: measure(keys[best], responses[best])}
-    if request.has_others:
-        winner = [_given(score, keys[best], responses[best]) for score in scores]
-        claims = measure_claims(winner, columns, versus, findings)
-    certificate = issue(request, sample, replace(selection, measurements=in_full), findings, claims)
-    question = "Do the predictions use y_true's labels, and its order of rows?"
-    doubts = [_mostly_wrong(certificate, question)]
+    candidates = list(zip(keys, columns, strict=True))
+    results = HeldOutResults(
+        request,
+        replace(sample, baseline=versus),
+        candidate_names(keys),
+        scorer.measurements(objective, candidates),
+        are_abridged=True,
+        required=scorer.required_scores(request.required, candidates),
+    )
+
+    findings = Findings(fingerprint=_fingerprint(results.truth))
+    findings.doubts += _mostly_wrong(results)
     if objective.criterion.compares_labels:
-        labels = (as_values(response, "the prediction") for response in responses)
-        doubts.append(_stray_label(zip(keys, labels, strict=True), classes))
-        doubts.append(versus and _stray_label([(baseline, versus[1].response)], classes))
-    return with_doubts(certificate, *doubts)
+        findings.doubts += _stray_label(candidates, known)
+        findings.doubts += _stray_label([(baseline, versus.values)] if versus else [], known)
+    return issue(
+        results, lambda winner, each: scorer.checked_response(each, *candidates[winner]), findings
+    )
 
 
-def select(
-    request: Request,
-    keys: Sequence[Any],
-    measured: Sequence[Measurement],
-    bits: bytes | None = None,
-) -> Selection:
-    """Pick the winner among trained candidates, by the request's rule."""
-    winner = request.rule.winner(measured, request.levels.deciding)
-    selection = Selection(candidate_names(keys), dict(enumerate(measured)), winner, bits=bits)
-    return in_tie_order(request, selection)
+@dataclass(frozen=True)
+class _Scorer:
+    """Measures candidates, each given as its key and its predictions, and names one that fails."""
+
+    sample: HoldoutSample
+    classes: Any
+
+    def measurements(
+        self, objective: Objective, candidates: Sequence[tuple[Any, Any]]
+    ) -> dict[int, Measurement]:
+        """Return what each candidate's rank needs."""
+        truth = objective.prepare(self.sample.y)
+        return {
+            index: objective.for_ranking(self._measure(objective, truth, key, column))
+            for index, (key, column) in enumerate(candidates)
+        }
+
+    def required_scores(
+        self, objectives: Sequence[Objective], candidates: Sequence[tuple[Any, Any]]
+    ) -> dict[int, RequiredScores]:
+        """Return each candidate's results for the requirements, if there are any."""
+        truths, scores = [each.prepare(self.sample.y) for each in objectives], {}
+        for index, (key, column) in enumerate(candidates if objectives else ()):
+            with _naming(key):
+                respond = partial(self._response, column=column)
+                scores[index] = RequiredScores.of(objectives, truths, self.sample.groups, respond)
+        return scores
+
+    def checked_response(self, objective: Objective, key: Any, column: Any) -> Response:
+        """Return predictions as a response, unless the objective cannot be measured on them."""
+        self._measure(objective, objective.prepare(self.sample.y), key, column)
+        return self._response(objective, column)
+
+    def _measure(self, objective: Objective, truth: Array, key: Any, column: Any) -> Measurement:
+        with _naming(key):
+            values, classes = self._response(objective, column)
+            return objective.measure(truth, values, classes=classes, groups=self.sample.groups)
+
+    def _response(self, objective: Objective, column: Any) -> Response:
+        values, criterion = as_values(column, "the prediction"), objective.criterion
+        if len(values) != self.sample.n_rows:
+            raise ValueError(
+                f"there are {len(values)} predictions for {self.sample.n_rows} rows. Each "
+                "candidate must be a column."
+            )
+        if criterion.compares_labels and (_has_fractions(values) or _has_fractions(self.sample.y)):
+            raise ValueError(
+                f"the {criterion.name} compares labels, but there are fractions. For "
+                "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
+                "a loss, such as SquaredError(cap=...)."
+            )
+        return Response(values, self.classes)
 
 
-def _tests(
-    rule: RequirementRule,
-    request: Request,
-    deciding: Predictions,
-    y_true: Any,
-    keys: Sequence[Any],
-    responses: Sequence[Any],
-) -> RequirementTests:
-    shared = {"classes": deciding.classes, "groups": deciding.groups}
-    scores = [Predictions.of(objective, y_true, **shared) for objective in request.required]
-    measured, uncapped = {}, {}
-    for index, (key, response) in enumerate(zip(keys, responses, strict=True)):
-        measured[index] = tuple(
-            _measure(each, key, response).as_winner().seeded(request.seed) for each in scores
-        )
-        uncapped[index] = tuple(
-            each.objective.uncapped_risk(each.truth, response, **shared) for each in scores
-        )
-    return rule.tests(measured, uncapped)
-
-
-def _select_among_passed(
-    rule: RequirementRule,
-    request: Request,
-    sample: HoldoutSample,
-    keys: Sequence[Any],
-    measured: Sequence[Measurement],
-    tests: RequirementTests,
-) -> Selection:
-    names, eligible = candidate_names(keys), rule.eligible(tests, request.levels.requirements)
-    if (winner := rule.best(eligible, lambda index: measured[index].risk)) is None:
-        raise NotCertifiedError(explain_shortfall(request, sample, tests, names))
-    return Selection(names, dict(enumerate(measured)), winner, tests=tests)
+@contextmanager
+def _naming(key: Any) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Candidate {key!r}: {error}") from error
 
 
 def _required_objective(
-    y_true: Any, classes: Any, groups: Any, scorer: Any, loss: Any
+    y_true: Any, classes: Any, groups: Array | None, scorer: Any, loss: Any
 ) -> Objective:
-    objective = _scores_of(y_true, scorer, loss, classes, groups)[0].objective
+    [objective], _ = _objectives_of(y_true, scorer, loss, classes, groups)
     if classes is None and objective.with_fixed_classes() != objective:
         raise ValueError(
             "a required average needs a list of classes that does not come from y_true. Pass "
@@ -218,10 +232,10 @@ def _required_objective(
     return objective
 
 
-def _scores_of(
-    y_true: Any, scoring: Any, loss: Any, classes: Any, groups: Any
-) -> list[Predictions]:
-    """Return each score to certify, still without a response; the first decides."""
+def _objectives_of(
+    y_true: Any, scoring: Any, loss: Any, classes: Any, groups: Array | None
+) -> tuple[list[Objective], Any]:
+    """Return each score to certify, of which the first decides, and the classes."""
     if isinstance(scoring, set | frozenset):
         raise TypeError("The first of several scores decides, so pass a list and not a set.")
     if not isinstance(scoring, Mapping):
@@ -229,19 +243,19 @@ def _scores_of(
         scoring = {each if isinstance(each, str) else i: each for i, each in enumerate(listed, 1)}
     if not scoring:
         raise ValueError("scoring is empty. Name a score, or leave it out for the accuracy.")
-    codes = read_groups(groups, len(as_values(y_true, "y_true")))
-    scores: list[Predictions] = []
+    objectives: list[Objective] = []
     for key, each in scoring.items():
-        objective, known = _objective_of(y_true, each, None if scores else loss, classes)
-        if codes is not None:
+        objective, known = _objective_of(y_true, each, None if objectives else loss, classes)
+        if groups is not None:
             if not objective.is_row_mean:
                 raise ValueError(
                     f"With `groups` only a mean over the rows is certified, which {each or loss!r} "
                     "is not. Use accuracy, the Brier score, or a loss from sklearn_ddwub.losses."
                 )
-            objective = replace(objective, grouped=True, score=None)
-        scores.append(Predictions.of(objective, y_true, classes=known, groups=codes, key=str(key)))
-    return scores
+            objective = replace(objective, grouped=True, exact_score=None)
+        objective.prepare(y_true)  # refuses targets that it cannot read
+        objectives.append(replace(objective, alias=str(key)))
+    return objectives, known
 
 
 def _objective_of(y_true: Any, scoring: Any, loss: Any, classes: Any) -> tuple[Objective, Any]:
@@ -285,34 +299,6 @@ def _lone_label(classes: Array) -> str:
     )
 
 
-def _given(score: Predictions, key: Any, response: Any) -> Predictions:
-    """Add a response to a score, unless the score cannot be measured on it."""
-    _measure(score, key, response)
-    return replace(score, response=as_values(response, "the prediction"))
-
-
-def _measure(score: Predictions, key: Any, response: Any) -> Measurement:
-    objective, truth = score.objective, score.truth
-    try:
-        values = as_values(response, "the prediction")
-        if len(values) != len(truth):
-            raise ValueError(
-                f"there are {len(values)} predictions for {len(truth)} rows. Each candidate must "
-                "be a column."
-            )
-        if objective.criterion.compares_labels and (
-            _has_fractions(values) or _has_fractions(truth)
-        ):
-            raise ValueError(
-                f"the {objective.criterion.name} compares labels, but there are fractions. For "
-                "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
-                "a loss, such as SquaredError(cap=...)."
-            )
-        return objective.measure(truth, values, classes=score.classes, groups=score.groups)
-    except ValueError as error:
-        raise ValueError(f"Candidate {key!r}: {error}") from error
-
-
 def _has_fractions(values: Array) -> bool:
     return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
 
@@ -331,31 +317,29 @@ def _fingerprint(truth: Array) -> str:
     return hashlib.sha256(str(truth.tolist()).encode()).hexdigest()
 
 
-def with_doubts(certificate: Certificate, *doubts: str | None) -> Certificate:
-    """Remark on input that is valid but probably not what was meant; None is no doubt."""
-    remarks = (f"Check the input: {doubt}" for doubt in doubts if doubt)
-    return replace(certificate, remarks=(*certificate.remarks, *remarks))
-
-
-def _mostly_wrong(certificate: Certificate, question: str) -> str | None:
+def _mostly_wrong(results: HeldOutResults) -> list[str]:
     """Doubt candidates whose losses are in the range's upper half, and above a constant's."""
-    evidence = certificate.evidence
-    risks = [measurement.risk for measurement in evidence.measurements if measurement.is_defined]
-    tolerable = evidence.selected.in_units(0.5)
-    if certificate.constant_risk is not None:  # With many classes, a good model is often wrong.
-        tolerable = max(tolerable, certificate.constant_risk)
-    if risks and np.median(risks) > tolerable:
-        return f"most candidates do badly on most rows. {question}"
-    return None
+    measured = [each for each in results.measurements.values() if each.is_defined]
+    if not measured:
+        return []
+    # With many classes, a good model is often wrong.
+    tolerable = max(measured[0].in_units(0.5), results.constant_risk or -np.inf)
+    if np.median([each.risk for each in measured]) <= tolerable:
+        return []
+    return [
+        "most candidates do badly on most rows. Do the predictions use y_true's labels, and its "
+        "order of rows?"
+    ]
 
 
-def _stray_label(predictions: Iterable[tuple[Any, Array]], classes: Any) -> str | None:
-    """Doubt the first predicted label that is no class, given each candidate's key and labels."""
+def _stray_label(candidates: Iterable[tuple[Any, Any]], classes: Any) -> list[str]:
+    """Doubt the first predicted label that is no class."""
     known = np.hstack(list(classes))  # Several outputs have a list of classes each.
-    for key, labels in predictions:
+    for key, column in candidates:
+        labels = as_values(column, "the prediction")
         if (stray := labels[~np.isin(labels, known)]).size:
-            return (
+            return [
                 f"candidate {key!r} predicts {stray[:1].tolist()[0]!r}, which is not among the "
                 "classes. Is it encoded like y_true? If y_true lacks a class, pass classes."
-            )
-    return None
+            ]
+    return []

@@ -5,33 +5,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._findings import Findings
 from .._guarantee import (
-    Predictions,
-    Quantity,
-    Situation,
-    check_bound,
+    HeldOutResults,
+    HoldoutSample,
+    Request,
     choose_rule,
-    measure_claims,
     read_subgroups,
 )
 from .._scores import (
-    Array,
-    CustomLoss,
+    CountedErrors,
     ErrorCount,
-    Kind,
-    MeanLoss,
+    GivenErrors,
+    GivenResults,
+    Measurement,
     Objective,
-    ZeroOneLoss,
+    Response,
     check_limit,
-    unit_means,
 )
 from .._tables import check_row_order, read_groups
-from ..certificate import Certificate, Description, Request, Selection, issue_described
+from ..certificate import Certificate, issue
 from .inputs import LossTable, Reading, candidate_names, read_counts
-from .predictions import select, with_doubts
 
 _TRANSPOSED = (
     "there are more candidates than rows. Is the matrix transposed? Each candidate must be a "
@@ -75,12 +69,16 @@ def certify_counts(
     ('large', 0.062)
     """
     keys, counts, n_samples = read_counts(errors, n_samples)
-    request = _request("counts", keys, prior, delta=delta, bound=bound, random_state=0)
-    measurements = [ErrorCount(count, n_samples) for count in counts.tolist()]
-    selection = select(request, keys, measurements)
+    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
+    objective = Objective(CountedErrors())
+    results = HeldOutResults(
+        Request.checked(objective, rule, delta=delta, bound=bound, random_state=0),
+        HoldoutSample(n_samples),
+        candidate_names(keys),
+        {index: ErrorCount(count, n_samples) for index, count in enumerate(counts.tolist())},
+    )
     read_as = "The counts were read as numbers of wrong answers, not of correct answers."
-    about = _description(Reading(), n_samples)
-    return issue_described(request, "counts", selection, about, Findings(remarks=[read_as]))
+    return issue(results, lambda winner, objective: None, Findings(remarks=[read_as]))
 
 
 def certify(
@@ -150,80 +148,66 @@ def certify(
     check_row_order("subgroups", subgroups, losses, "losses")
     reading = Reading.checked(loss_range, greater_is_better, missing)
     table = LossTable.read(losses, names, reading, baseline)
-    codes = read_groups(groups, table.n_samples)
-    columns = read_subgroups(subgroups, table.n_samples, "losses")
+    sample = HoldoutSample(
+        table.n_samples,
+        groups=read_groups(groups, table.n_samples),
+        subgroups=read_subgroups(subgroups, table.n_samples, "losses"),
+        baseline=None if baseline is None else Response(table.baseline_column()),
+    )
     check_limit(limit)
-    kind: Kind = "rows" if loss_range is None and codes is None else "means"
-    if kind == "rows" and limit != "gaffke":
+    given = GivenErrors if reading.is_zero_one else GivenResults
+    criterion = given(reading.low, reading.high, reading.greater_is_better, limit)
+    objective = Objective(criterion, grouped=sample.groups is not None)
+    if objective.kind == "rows" and limit != "gaffke":
         raise ValueError(f"limit={limit!r} is for real-valued losses: pass loss_range too.")
-    request = _request(kind, table.keys, prior, delta=delta, bound=bound, random_state=random_state)
-    request = replace(request, has_others=bool(columns) or baseline is not None)
+    request = Request.checked(
+        objective,
+        choose_rule(by_loss=True, prior=prior, n_candidates=len(table.keys), keys=table.keys),
+        delta=delta,
+        bound=bound,
+        random_state=random_state,
+        has_subgroups=bool(sample.subgroups),
+        baseline_name=None if baseline is None else candidate_names([baseline])[0],
+    )
 
-    if loss_range is None:
+    if reading.is_zero_one:
         bits, counts = table.zero_one()
         fingerprint = hashlib.sha256(bits).hexdigest()
     else:
-        fingerprint = table.checked_digest()
-    if kind == "rows":
-        errors = [ErrorCount(count, table.n_samples) for count in counts.tolist()]
-        selection = select(request, table.keys, errors, bits)
+        bits, fingerprint = None, table.checked_digest()
+    measurements: dict[int, Measurement]
+    if objective.kind == "rows":
+        measurements = {j: ErrorCount(int(n), table.n_samples) for j, n in enumerate(counts)}
     else:
-        selection = _least_mean(request, table, codes, limit, has_prior=prior is not None)
+        # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
+        cheapest = "kl" if limit == "gaffke" and prior is None else limit
+        measurements = _means(table, replace(criterion, limit=cheapest), sample)
+    results = HeldOutResults(
+        request,
+        sample,
+        candidate_names(table.keys),
+        measurements,
+        are_abridged=objective.kind == "means",
+        bits=bits,
+    )
 
-    n_samples = table.n_samples if codes is None else int(codes.max()) + 1
-    about = _description(reading, n_samples, grouped=codes is not None, fingerprint=fingerprint)
-    findings = Findings(remarks=_how_it_was_read(table, selection.best_index))
-    winner = _as_predictions(table.column(selection.best_index), reading, about, codes, limit)
-    versus = None
-    if baseline is not None:
-        versus = candidate_names([baseline])[0], replace(winner, response=table.baseline_column())
-    claims = measure_claims([winner], columns, versus, findings)
-    certificate = issue_described(request, kind, selection, about, findings, claims)
-    return with_doubts(certificate, _TRANSPOSED if len(table.keys) > table.n_samples else None)
-
-
-def _request(kind: Kind, keys: Sequence[Any], prior: Any, **options: Any) -> Request:
-    """Check the request for a loss that the user has measured."""
-    rule = choose_rule(by_loss=True, prior=prior, n_candidates=len(keys), keys=keys)
-    request = Request.checked(None, rule, **options)
-    check_bound(request.bound, Situation(kind, rule))
-    return request
-
-
-def _least_mean(
-    request: Request, table: LossTable, groups: Array | None, limit: str, *, has_prior: bool
-) -> Selection:
-    def measure(j: int, limit: str) -> MeanLoss:
-        return MeanLoss.of(unit_means(table.column(j), groups), *table.reading.loss_range, limit)
-
-    # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
-    cheapest = "kl" if limit == "gaffke" and not has_prior else limit
-    selection = select(request, table.keys, [measure(j, cheapest) for j in range(len(table.keys))])
-    best = {selection.best_index: measure(selection.best_index, limit)}
-    return replace(selection, measurements={**selection.measurements, **best})
-
-
-def _description(
-    reading: Reading, n_samples: int, *, grouped: bool = False, fingerprint: str | None = None
-) -> Description:
-    """Say what the risk and the score of a table are."""
-    about = Description(
-        loss="error rate",
-        is_rate=reading.is_zero_one,
-        n_samples=n_samples,
-        grouped=grouped,
-        greater_is_better=reading.greater_is_better,
+    assert results.choice.winner is not None
+    findings = Findings(
+        remarks=_how_it_was_read(table, results.choice.winner),
+        doubts=[_TRANSPOSED] if len(table.keys) > table.n_samples else [],
         fingerprint=fingerprint,
     )
-    if reading.is_zero_one:
-        # As in the selector, a mean over groups is not called the accuracy unless that was asked.
-        is_accuracy = reading.greater_is_better or not grouped
-        return replace(about, score="accuracy" if is_accuracy else None)
-    ends = f"(from {reading.low:g} to {reading.high:g})"
-    if not reading.greater_is_better:
-        return replace(about, loss=f"mean loss {ends}")
-    loss = f"{reading.high:g} - mean score"
-    return replace(about, loss=loss, score=f"mean score {ends}", score_offset=reading.high)
+    return issue(results, lambda winner, objective: Response(table.column(winner)), findings)
+
+
+def _means(
+    table: LossTable, criterion: GivenResults, sample: HoldoutSample
+) -> dict[int, Measurement]:
+    objective = Objective(criterion, grouped=sample.groups is not None)
+    return {
+        j: objective.measure(sample.y, table.column(j), classes=None, groups=sample.groups)
+        for j in range(len(table.keys))
+    }
 
 
 def _how_it_was_read(table: LossTable, winner: int) -> list[str]:
@@ -254,16 +238,3 @@ def _empty_cells(table: LossTable, winner: int) -> str:
         return remark
     own = counted(table.n_missing_in_baseline(), f"{best} so that the gain is not overstated")
     return f"{remark} The baseline has {own}."
-
-
-def _as_predictions(
-    losses: Array, reading: Reading, about: Description, groups: Array | None, limit: str
-) -> Predictions:
-    """Stand a column of losses in for predictions whose loss is their own value."""
-    quantity = Quantity(about.loss, None, about.is_rate)
-    if reading.greater_is_better:
-        quantity = Quantity(str(about.score), reading.high, about.is_rate)
-    own_value = CustomLoss(lambda _, loss: loss, reading.loss_range, limit=limit)
-    loss = ZeroOneLoss() if reading.is_zero_one and groups is None else own_value
-    objective = Objective(loss, grouped=groups is not None)
-    return Predictions(quantity, objective, np.zeros(len(losses)), losses, groups=groups)

@@ -31,8 +31,8 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         "holdout_indices_": train[:0] if test is None else np.sort(test),
         "_kernel_columns": None,
     }
-    if outcome.tests:
-        columns["passed"] = np.isin(np.arange(len(plan.candidates)), outcome.passed)
+    if outcome.results and (choice := outcome.results.choice).tests:
+        columns["passed"] = np.isin(np.arange(len(plan.candidates)), choice.eligible)
     if (best := outcome.best_index) is None:
         return attributes
     attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}

@@ -152,9 +152,8 @@ def cross_validated_risk(plan: Plan, folds: list[Results], index: int) -> float:
     if not (objective and sound and all(results)):
         return inf
     if not objective.is_row_mean:  # a score such as F1, whose loss is its distance from the best
-        best = objective.score.offset if objective.score else 1
         scores = [each.score(plan.settings.deciding_metric) for each in sound]
-        return best - float(np.mean(scores)) if objective.is_the_score else inf
+        return objective.best - float(np.mean(scores)) if objective.is_the_score else inf
     losses = [result.measurement.blocks for result in sound if result.measurement is not None]
     return objective.risk_of_mean(float(np.concatenate(losses).mean())) if losses else inf
 
@@ -168,10 +167,10 @@ def _block_losses_on(objective: Objective, rows: Rows) -> Measure:
     truth, groups = objective.prepare(rows.y), rows.group_codes
 
     def block_losses(fitted: Fitted) -> Any:
-        predicted = response_of(fitted, objective)
-        losses = objective.row_losses(truth, groups=groups, **predicted)
+        values, classes = response_of(fitted, objective)
+        losses = objective.row_losses(truth, values, classes=classes, groups=groups)
         sums = np.bincount(np.arange(len(losses)) % _BLOCKS_PER_FOLD, weights=losses)
-        largest_error = objective.largest_error(truth, predicted["response"])
+        largest_error = objective.largest_error(truth, values)
         return _FoldLosses(sums * (len(sums) / len(losses)), largest_error)
 
     return block_losses

@@ -1,4 +1,4 @@
-"""Run a planned search, name its winner by the planned rule, and certify it."""
+"""Run a planned search, and fetch the model that wins."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,11 +11,12 @@ from typing import Any
 
 from joblib import effective_n_jobs
 
-from .._guarantee import RequirementRule, RequirementTests
-from .._scores import Objective
+from .._guarantee import HeldOutResults, Request, RequirementRule
+from .._scores import Measurement, Objective
 from .._search import (
     Contest,
     Evaluator,
+    Fitted,
     Keeper,
     Measure,
     ModelKeeper,
@@ -29,22 +30,17 @@ from .._search import (
     Search,
     Sharing,
     Workers,
-    failure_reasons,
     raise_if_all_failed,
 )
-from ..certificate import (
-    Request,
-    Selection,
-    in_tie_order,
-)
-from .claims import baseline_response
 from .folds import best_on_folds, cross_validate, objective_after, pick_finalists
 from .hints import add_hints, with_hints
 from .plan import Plan
-from .requirements import RequirementContest, required_scores_on, tests_of
+from .requirements import RequirementContest, required_scores_on
+from .responses import baseline_response
 from .results import (
     ask_refit,
     has_winner,
+    held_out_results,
     holdout_risk,
     response_of,
 )
@@ -64,19 +60,16 @@ class Outcome:
     best_index: int | None
     best_estimator: Any = None
     fit_time: float = 0.0
-    # Under ``require``: what was tested, and the candidates that passed.
-    tests: RequirementTests | None = None
-    passed: Sequence[int] = ()
-    baseline_response: dict[str, Any] | None = None
+    # What the guarantee is made from, once the held-out rows were to name a winner.
+    results: HeldOutResults | None = None
     # Why the way in which the search went makes a guarantee approximate.
     approximate: Sequence[str] = ()
 
 
 def run_search(plan: Plan) -> Outcome:
     """Fit and score the candidates, and name the winner."""
-    baseline = baseline_response(
-        plan.claims, plan.request.objective, plan.data, plan.splits.holdout
-    )
+    if plan.baseline:  # first, so that a baseline which fails wastes no search
+        plan = replace(plan, sample=replace(plan.sample, baseline=baseline_response(plan)))
     try:
         search = _start_search(plan)
         outcome = _select(plan, search)
@@ -89,7 +82,7 @@ def run_search(plan: Plan) -> Outcome:
     except Exception as error:  # a candidate's own, under error_score="raise"
         add_hints(plan, error)
         raise
-    return replace(outcome, baseline_response=baseline)
+    return outcome
 
 
 def _start_search(plan: Plan) -> Search:
@@ -156,31 +149,16 @@ def _choose_finalist(
     holdout = _evaluate_finalists(plan, search, evaluator, keeper, finalists)
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
-    outcome = _name_winner(plan, keeper.contest, Outcome(folds, holdout, request, None))
-    if (best := outcome.best_index) is None:
-        return outcome
+    if isinstance(keeper.contest, OpenContest):
+        ranks = {ask_refit(plan, folds, holdout): 0.0}
+    else:
+        rank = partial(_rank, request, plan.settings.deciding_metric)
+        ranks = {index: rank(result) for index, result in holdout.items() if not result.failure}
+    results = held_out_results(plan, request, folds, holdout, ranks)
+    if (best := results.choice.winner) is None:
+        return Outcome(folds, holdout, request, None, results=results)
     model = keeper.model(best) if isinstance(keeper, ModelKeeper) else None
-    return replace(outcome, best_estimator=model, fit_time=holdout[best].fit_time)
-
-
-def _name_winner(plan: Plan, contest: Contest, outcome: Outcome) -> Outcome:
-    holdout, rule = outcome.holdout, outcome.request.rule
-    if isinstance(rule, RequirementRule):
-        tests = tests_of(rule, outcome.request, holdout)
-        passed = rule.eligible(tests, outcome.request.levels.requirements)
-        winner = rule.best(
-            passed,
-            lambda index: _rank(outcome.request, plan.settings.deciding_metric, holdout[index]),
-        )
-        return replace(outcome, best_index=winner, tests=tests, passed=passed)
-    best = (
-        contest.leader
-        if isinstance(contest, RankedContest)
-        else ask_refit(plan, outcome.folds, holdout)
-    )
-    if rule.by_loss and all(_are_frozen(plan)):  # ties fall by a seeded order
-        best = _selection(plan, replace(outcome, best_index=best)).best_index
-    return replace(outcome, best_index=best)
+    return Outcome(folds, holdout, request, best, model, holdout[best].fit_time, results)
 
 
 def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
@@ -214,7 +192,7 @@ def _keeper(plan: Plan, search: Search, request: Request, folder: Path) -> Keepe
     """Keep the contenders' measurements in full, and their models if the winner's is needed."""
     contest, objective = _contest(plan, request), plan.request.objective
     shrink = objective.for_ranking if objective else None
-    if plan.settings.refit or plan.claims.are_asked_for:
+    if plan.settings.refit or request.has_others:
         return ModelKeeper(contest, shrink, search.candidates, folder)
     return Keeper(contest, shrink)
 
@@ -230,7 +208,12 @@ def _contest(plan: Plan, request: Request) -> Contest:
 
 def _measure_on(objective: Objective, rows: Rows) -> Measure:
     truth, groups = objective.prepare(rows.y), rows.group_codes
-    return lambda fitted: objective.measure(truth, groups=groups, **response_of(fitted, objective))
+
+    def measure(fitted: Fitted) -> Measurement:
+        values, classes = response_of(fitted, objective)
+        return objective.measure(truth, values, classes=classes, groups=groups)
+
+    return measure
 
 
 def _rank(request: Request, metric: str | None, result: Result) -> float:
@@ -254,30 +237,3 @@ def _evaluate_finalists(
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
     raise_if_all_failed([holdout], finalists)
     return holdout
-
-
-def _are_frozen(plan: Plan) -> list[bool]:
-    return [candidate.configuration.is_frozen for candidate in plan.candidates]
-
-
-def _selection(plan: Plan, outcome: Outcome) -> Selection:
-    """Gather the measurements. Every candidate that was shown the held-out rows counts."""
-    assert outcome.best_index is not None
-    measurements, unknown = {}, []
-    for index, result in sorted(outcome.holdout.items()):
-        if result.measurement and not result.failure:
-            measurements[index] = result.measurement
-        elif not (result.failure and result.failure.before_test_rows):
-            unknown.append(index)
-    finalists_or_failed = outcome.holdout.keys() | failure_reasons(outcome.folds).keys()
-    selection = Selection(
-        names=[candidate.name for candidate in plan.candidates],
-        measurements=measurements,
-        best_index=outcome.best_index,
-        unknown=unknown,
-        set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
-        tests=outcome.tests,
-        search=None if any(_are_frozen(plan)) else "folds" if outcome.folds else "one split",
-    )
-    # Models that came already trained may have been sorted by their results.
-    return in_tie_order(outcome.request, selection) if any(_are_frozen(plan)) else selection

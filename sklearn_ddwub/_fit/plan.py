@@ -10,17 +10,16 @@ without the held-out rows. This is where they are settled, in these steps:
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
 
 from .._findings import Findings
-from .._guarantee import Requirement, Rule, choose_rule, read_requirements
+from .._guarantee import HoldoutSample, Request, Requirement, Rule, choose_rule, read_requirements
 from .._integrations import Callbacks
 from .._leaks import (
     Callers,
@@ -42,8 +41,7 @@ from .._search import (
     take_rows,
     usual_metric,
 )
-from ..certificate import HoldoutSample, Request
-from .claims import OtherClaims, check_baseline, held_out_subgroups, other_objectives
+from .claims import Baseline, check_baseline, held_out_subgroups, name_of, other_objectives
 from .inputs import FitArguments, check_data_suits
 from .settings import Settings
 from .splits import (
@@ -85,7 +83,7 @@ class Plan:
     sample: HoldoutSample
     findings: Findings
     callbacks: Callbacks
-    claims: OtherClaims = field(default_factory=OtherClaims)
+    baseline: Baseline | None = None
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,7 @@ class _Inputs:
 class _Proposal:
     """Rows that could be held out, with the risk to certify on them and what stands against it.
 
-    ``data`` has only those rows of ``X_holdout`` that count, and ``truth`` the held-out targets.
+    ``data`` has only those rows of ``X_holdout`` that count.
     """
 
     cv: Folding
@@ -127,7 +125,6 @@ class _Proposal:
     data: Data
     held_out: Rows
     objective: Objective | None
-    truth: Any
     findings: Findings
 
 
@@ -202,7 +199,7 @@ def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
     held_out = data.test_rows(splits.holdout)
 
     objective = _objective(inputs, splits)
-    objective, truth = _with_truth(objective, held_out.y, is_asked_for=settings.loss is not None)
+    objective = _if_readable(objective, held_out.y, is_asked_for=settings.loss is not None)
     if objective is None:
         if settings.prior is not None:
             raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
@@ -214,7 +211,7 @@ def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
     check_parameters(findings, estimators, data, splits.holdout)
     if inputs.callbacks.intervening:
         check_callbacks(findings, inputs.callbacks, data, splits.holdout)
-    return _Proposal(cv, holdout, data, held_out, objective, truth, findings)
+    return _Proposal(cv, holdout, data, held_out, objective, findings)
 
 
 def _choose_rows(inputs: _Inputs, size: float, findings: Findings) -> tuple[Folding, Holdout]:
@@ -267,15 +264,19 @@ def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
         settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
     )
     request = Request.checked(
-        objective, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
+        objective,
+        rule,
+        delta=settings.delta,
+        bound=settings.bound,
+        random_state=inputs.seed,
+        required=tuple(required.values()),
     )
-    request = replace(request, required=tuple(required.values()))
 
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta, proposal.cv.n_splits)
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
-    sample = HoldoutSample(proposal.truth, held_out.group_codes, weighted, findings.fingerprint)
+    sample = HoldoutSample(len(held_out), held_out.y, held_out.group_codes, weighted)
     return Plan(
         settings,
         candidates,
@@ -299,15 +300,17 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
     scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
     choose = partial(_objective_for, inputs, splits, loss=None)
-    claims = OtherClaims(
-        other_objectives(deciding, scorers, choose, plan.findings.remarks),
-        held_out_subgroups(arguments.subgroups, inputs.data, splits),
-        baseline,
-        arguments.route_to_baseline(baseline),
-        name,
+    subgroups = held_out_subgroups(arguments.subgroups, inputs.data, splits)
+    request = replace(
+        plan.request,
+        other_scores=other_objectives(deciding, scorers, choose, plan.findings.remarks),
+        has_subgroups=bool(subgroups),
+        baseline_name=None if baseline is None else name or name_of(baseline),
     )
-    request = replace(plan.request, has_others=claims.are_asked_for)
-    return replace(plan, request=request, claims=claims)
+    plan = replace(plan, request=request, sample=replace(plan.sample, subgroups=subgroups))
+    if baseline is None:
+        return plan
+    return replace(plan, baseline=Baseline(baseline, arguments.route_to_baseline(baseline)))
 
 
 def _on_all_rows(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
@@ -327,7 +330,7 @@ def _on_all_rows(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
             None, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
         )
     request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
-    sample = HoldoutSample(np.empty(0))
+    sample = HoldoutSample(0)
     return Plan(
         settings,
         candidates,
@@ -383,7 +386,10 @@ def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
     scorer = scoring.scorers.get(scoring.key_of(settings.deciding_metric))
     if scorer is None and not all(map(usual_metric, estimators)):  # a `score` of its own
         scorer = scoring.public(estimators[0]).get(SINGLE)
-    return _objective_for(inputs, splits, scorer, settings.loss)
+    objective = _objective_for(inputs, splits, scorer, settings.loss)
+    if objective and objective.is_the_score and scoring.several:
+        return replace(objective, alias=settings.deciding_metric)
+    return objective
 
 
 def _objective_for(inputs: _Inputs, splits: Splits, scorer: Any, loss: Any) -> Objective | None:
@@ -407,16 +413,16 @@ def _frozen_classes(model: Any, y: Any) -> Any:
     return [sorted_classes(column, "y") for column in targets.T]
 
 
-def _with_truth(
-    objective: Objective | None, y: Any, *, is_asked_for: bool
-) -> tuple[Objective | None, Any]:
+def _if_readable(objective: Objective | None, y: Any, *, is_asked_for: bool) -> Objective | None:
     """Read the held-out targets; if only the user's own score can, there is nothing to certify."""
     try:
-        return objective, objective.prepare(y) if objective else None
+        if objective:
+            objective.prepare(y)
     except ValueError:
         if is_asked_for or (objective and objective.is_the_score):
             raise
-        return None, None
+        return None
+    return objective
 
 
 def _rule(

@@ -1,14 +1,19 @@
 """The search's part in ``require=``: measure the required scores, and order the tests."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from .._guarantee import Measured, RequirementRule, RequirementTests, Uncapped
+from .._guarantee import (
+    Measured,
+    Request,
+    RequiredScores,
+    RequirementRule,
+    Uncapped,
+)
 from .._scores import Objective
 from .._search import Contest, Fitted, Measure, Result, Results, Rows, Search, informative_splits
-from ..certificate import Request
 from .results import response_of
 
 # The most fits in a sequence. Candidates that share a fit, as thresholds do, count as one.
@@ -18,25 +23,15 @@ MAX_FITS = 8
 _LEAST_MARGIN = -1.0
 
 
-class _RequiredScores(NamedTuple):
-    """One candidate's results on one split, for each requirement."""
-
-    measured: Measured
-    uncapped: Uncapped
-
-
 def required_scores_on(objectives: Sequence[Objective], rows: Rows, *, roughly: bool) -> Measure:
     """Measure the required scores on these rows; `roughly` is enough to order the tests."""
     truths, groups = [objective.prepare(rows.y) for objective in objectives], rows.group_codes
 
-    def measure(fitted: Fitted) -> _RequiredScores:
-        measured, uncapped = [], []
-        for objective, truth in zip(objectives, truths, strict=True):
-            response = response_of(fitted, objective)
-            measurement = objective.measure(truth, groups=groups, **response)
-            measured.append(measurement.as_rival() if roughly else measurement.as_winner())
-            uncapped.append(objective.uncapped_risk(truth, groups=groups, **response))
-        return _RequiredScores(tuple(measured), tuple(uncapped))
+    def measure(fitted: Fitted) -> RequiredScores:
+        scores = RequiredScores.of(objectives, truths, groups, partial(response_of, fitted))
+        if roughly:
+            return RequiredScores(tuple(m.as_rival() for m in scores.measured), scores.uncapped)
+        return scores
 
     return measure
 
@@ -60,10 +55,10 @@ def order_tests(
     return sequence_of(margins, losses, {index: search.candidates[index].keys for index in losses})
 
 
-def _pooled(folds: Sequence[_RequiredScores]) -> _RequiredScores:
+def _pooled(folds: Sequence[RequiredScores]) -> RequiredScores:
     measured = zip(*(fold.measured for fold in folds), strict=True)
     uncapped = zip(*(fold.uncapped for fold in folds), strict=True)
-    return _RequiredScores(
+    return RequiredScores(
         tuple(type(parts[0]).pooled(parts) for parts in measured),
         tuple(None if risks[0] is None else float(np.mean(risks)) for risks in uncapped),
     )
@@ -113,15 +108,6 @@ class RequirementContest(Contest):
 
     def for_worker(self) -> Contest:
         return RequirementContest(self._rule, self._request, self._rank)
-
-
-def tests_of(rule: RequirementRule, request: Request, holdout: Results) -> RequirementTests:
-    """Gather the held-out measurements of the candidates that were shown those rows."""
-    shown = [r for r in holdout.values() if not (r.failure and r.failure.before_test_rows)]
-    return rule.tests(
-        {result.index: _measured(request, result) for result in shown},
-        {result.index: _uncapped(result) for result in shown},
-    )
 
 
 def _measured(request: Request, result: Result) -> Measured | None:

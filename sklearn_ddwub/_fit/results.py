@@ -1,21 +1,18 @@
 """Read a search's results by its plan: the certified losses, ``cv_results_``, and who decides."""
 
-from __future__ import annotations
-
 from math import inf
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._scores import Objective
+from .._guarantee import HeldOutResults, Origin, Request
+from .._scores import Objective, Response
 from .._search import SINGLE, Fitted, Result, Results, failure_reasons, metric_names, tabulate
-
-if TYPE_CHECKING:
-    from .plan import Plan
+from .plan import Plan
 
 
-def response_of(fitted: Fitted, objective: Objective) -> dict[str, Any]:
+def response_of(fitted: Fitted, objective: Objective) -> Response:
     """Give the predictions on the test rows that the objective needs, with the model's classes."""
     model = fitted.predictor
     method = next((name for name in objective.response_methods if hasattr(model, name)), None)
@@ -24,7 +21,39 @@ def response_of(fitted: Fitted, objective: Objective) -> dict[str, Any]:
             f"The certified loss needs {' or '.join(objective.response_methods)}, which "
             f"{type(model).__name__} does not have."
         )
-    return {"response": fitted.respond(method), "classes": getattr(model, "classes_", None)}
+    return Response(fitted.respond(method), getattr(model, "classes_", None))
+
+
+def held_out_results(
+    plan: Plan, request: Request, folds: list[Results], holdout: Results, ranks: dict[int, float]
+) -> HeldOutResults:
+    """Gather what the guarantee needs. Every candidate that was shown the held-out rows counts."""
+    shown = {
+        index: result
+        for index, result in sorted(holdout.items())
+        if not (result.failure and result.failure.before_test_rows)
+    }
+    sound = {index: result for index, result in shown.items() if not result.failure}
+    measurements = {index: each.measurement for index, each in sound.items() if each.measurement}
+    finalists_or_failed = holdout.keys() | failure_reasons(folds).keys()
+    return HeldOutResults(
+        request,
+        plan.sample,
+        [candidate.name for candidate in plan.candidates],
+        measurements,
+        origin=_origin(plan),
+        ranks=ranks,
+        required={index: sound[index].requirements if index in sound else None for index in shown},
+        unknown=[index for index in shown if index not in measurements],
+        set_aside=[i for i in range(len(plan.candidates)) if i not in finalists_or_failed],
+    )
+
+
+def _origin(plan: Plan) -> Origin:
+    frozen = [candidate.configuration.is_frozen for candidate in plan.candidates]
+    if any(frozen):
+        return "trained" if all(frozen) else "partly trained"
+    return "folds" if plan.splits.folds else "one split"
 
 
 def holdout_risk(result: Result | None) -> float:

@@ -1,12 +1,11 @@
 """Who wins, which requirements it meets, and what can be claimed of it at what level."""
 
-from .claims import Claim, Levels, Quantity, level_of_each, levels_of, share_delta
-from .evidence import Evidence, Situation, pack_table, unpack_bits, unpack_table
-from .measuring import Predictions, check_comparable, measure_claims
+from .claims import Claim, level_of_each, levels_of
+from .evidence import Evidence, pack_table
+from .measuring import further_claims, required_claims
 from .methods import (
     LOWER,
     Method,
-    check_bound,
     choose_methods,
     compute_numbers,
     error_quantile,
@@ -17,6 +16,7 @@ from .methods import (
 )
 from .requirements import (
     Measured,
+    RequiredScores,
     Requirement,
     RequirementTests,
     Uncapped,
@@ -24,6 +24,7 @@ from .requirements import (
     read_requirements,
     requirements_in,
 )
+from .results import HeldOutResults, HoldoutSample, Origin, Request, Respond, checked_delta
 from .rules import (
     RULES,
     BestScore,

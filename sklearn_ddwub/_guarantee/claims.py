@@ -7,22 +7,14 @@ proof.
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from .._scores import Array, Measurement, Objective
+from .._scores import Measurement, Score
 
 _REQUIREMENTS_SHARE = 0.8
-_SHORT_NAMES = {
-    "mean capped squared error": "capped MSE",
-    "root mean capped squared error": "capped RMSE",
-    "mean capped absolute error": "capped MAE",
-    "mean capped absolute percentage error": "capped MAPE",
-    "mean capped log loss": "capped log loss",
-}
 
 
 class Levels(NamedTuple):
@@ -42,47 +34,12 @@ def share_delta(delta: float, *, has_requirements: bool, has_others: bool) -> Le
 
 
 @dataclass(frozen=True)
-class Quantity:
-    """What a claim speaks of: the score ``offset - risk``, or without an offset the risk itself."""
-
-    name: str
-    offset: float | None = None
-    is_rate: bool = False
-
-    @classmethod
-    def of(cls, objective: Objective, truth: Array) -> Self:
-        """Name an objective by its score, unless that is only a loss with a minus sign."""
-        is_rate, score = objective.criterion.is_rate, objective.certified_score(truth)
-        if metric := objective.metric(truth):
-            return cls(metric, 1.0, is_rate)
-        if score and score.offset:
-            return cls(score.name, score.offset, is_rate)
-        return cls(objective.criterion.name, None, is_rate)
-
-    @property
-    def short_name(self) -> str:
-        """The name without its particulars: a cap, a range, or the classes that it averages."""
-        classes = r" over (the|one) [\d, ]*(known |listed )?class(es)?( known beforehand)?"
-        name = re.sub(rf" \(.*|{classes}", "", self.name)
-        return _SHORT_NAMES.get(name, name)
-
-    @property
-    def label(self) -> str:
-        """The short name with its positive class, if it names one, for a row of a table."""
-        return self.short_name + "".join(self.name.partition(" (positive class ")[1:])
-
-    def value(self, risk: float) -> float:
-        """Return a risk in this quantity's own units."""
-        return risk if self.offset is None else self.offset - risk
-
-
-@dataclass(frozen=True)
 class Claim:
     """A statement about the winner, with what it is computed from.
 
     Attributes
     ----------
-    quantity : Quantity
+    score : Score
         The score or loss.
     measurements : tuple of Measurement
         What `construction` reads. Without any, the bound is the trivial one.
@@ -95,16 +52,16 @@ class Claim:
     versus : str or None
         The baseline's name, if the claim is about a gain.
     required : float or None
-        For a requirement, the required value in the quantity's units. That value is the claim.
+        For a requirement, the required value in the score's units. That value is the claim.
     has_level : bool
         Whether it is among the values that share their column's level.
     worst : float
         The largest risk that there can be.
     bound : float
-        In the quantity's units. `with_bounds` computes it.
+        In the score's units. `with_bounds` computes it.
     """
 
-    quantity: Quantity
+    score: Score
     measurements: tuple[Measurement, ...]
     n_samples: int
     construction: str = "limit/1"
@@ -136,7 +93,7 @@ class Claim:
     @property
     def is_floor(self) -> bool:
         """Whether the true value is claimed to be at least `bound`, and not at most."""
-        return self.versus is not None or self.quantity.offset is not None
+        return self.versus is not None or not self.score.is_loss
 
     @property
     def observed(self) -> float:
@@ -164,7 +121,7 @@ class Claim:
 
     def _in_units(self, risk: float) -> float:
         # The risk of a comparison is the winner's less the baseline's.
-        return float(self.quantity.value(risk) if self.versus is None else 0.0 - risk)
+        return float(self.score.value(risk) if self.versus is None else 0.0 - risk)
 
 
 class Construction(NamedTuple):
@@ -215,7 +172,7 @@ def level_of_each(claims: Sequence[Claim], delta: float) -> list[float]:
     """Return each claim's level. The requirements all have the one that they spend together."""
     levels = levels_of(claims, delta)
     # One part goes to each other score, to the gain, and to each score in each subgroup column.
-    parts = [(claim.quantity, claim.column, claim.versus) for claim in claims]
+    parts = [(claim.score, claim.column, claim.versus) for claim in claims]
     sizes: Counter[Any] = Counter()
     for part, claim in zip(parts, claims, strict=True):
         if claim.required is None:

@@ -1,150 +1,116 @@
-"""Turn the winner's held-out predictions into the claims beside the deciding one."""
+"""Measure the winner for the claims beside the deciding one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from .._findings import Findings
-from .._scores import Array, LossDifferences, Measurement, Objective, dense
-from .claims import Claim, Quantity
+from .._scores import Array, Objective, Response, Score
+from .claims import Claim
+from .results import HeldOutResults, Respond
+from .rules import RequirementRule
 from .subgroups import SubgroupColumn
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """One model's response on the held-out rows, and the score to measure it by.
+class _Predictions:
+    """The winner's response on some rows. Without one, its claim there is the trivial one."""
 
-    Without a `response`, the score could not be measured, and its claims are trivial. `key` is
-    what the user called the score.
-    """
-
-    quantity: Quantity
+    score: Score
     objective: Objective
-    truth: Array
-    response: Any = None
-    classes: Any = None
-    groups: Array | None = None
-    key: str = ""
+    n_rows: int
+    truth: Any
+    groups: Array | None
+    response: Response | None
 
-    @classmethod
-    def of(cls, objective: Objective, y_true: Any, **fields: Any) -> "Predictions":
-        truth = objective.prepare(y_true)
-        return cls(Quantity.of(objective, truth), objective, truth, **fields)
+    def claim(self, **fields: Any) -> Claim:
+        n_samples = self.n_rows if self.groups is None else len(np.unique(self.groups))
+        if self.response is None:
+            return Claim(self.score, (), n_samples, **fields)
+        values, classes = self.response
+        measured = self.objective.measure(self.truth, values, classes=classes, groups=self.groups)
+        return Claim(self.score, (measured.as_winner(),), n_samples, **fields)
 
-    @property
-    def n_samples(self) -> int:
-        """The number of rows, or of groups."""
-        return len(self.truth if self.groups is None else np.unique(self.groups))
-
-    def measure(self) -> Any:
-        objective = replace(self.objective, keeps_errors=False)
-        return objective.measure(self.truth, self.response, **self._options)
-
-    def losses(self) -> Array:
-        """Return the loss of each row or group that a mean loss or a recall rests on."""
-        if self.objective.is_row_mean:
-            losses = self.objective.row_losses(self.truth, self.response, **self._options)
-        else:
-            errors = self.measure()
-            losses = np.unpackbits(np.frombuffer(errors.bits, np.uint8), count=errors.n_samples)
-        return losses.astype(float)
-
-    def take(self, rows: Array) -> "Predictions":
+    def take(self, rows: Array) -> Self:
         groups = self.groups
         return replace(
             self,
-            truth=self.truth[rows],
-            response=_take(self.response, rows) if len(rows) else None,
+            n_rows=len(rows),
+            truth=None if self.truth is None else self.truth[rows],
             groups=None if groups is None else np.unique(groups[rows], return_inverse=True)[1],
-        )
-
-    @property
-    def _options(self) -> dict[str, Any]:
-        return {"classes": self.classes, "groups": self.groups}
-
-
-def _take(response: Any, rows: Array) -> Any:
-    if isinstance(response, list) and np.ndim(response[0]) == 2:  # one table for each output
-        return [dense(each)[rows] for each in response]
-    return None if response is None else dense(response)[rows]
-
-
-def check_comparable(objective: Objective) -> None:
-    """Refuse a baseline for a score whose true value cannot be bounded from above."""
-    if not objective.criterion.is_two_sided:
-        score = objective.criterion.name.removeprefix("1 - ").partition(" (")[0]
-        raise ValueError(
-            f"`baseline` cannot be used when {score} decides: a gain needs an upper limit on the "
-            "baseline's score, and this score has a lower limit only. Let another score decide, "
-            "such as accuracy, recall, F1, ROC AUC or a mean error, or leave `baseline` out."
+            response=self.response.take(rows) if self.response and len(rows) else None,
         )
 
 
-def measure_claims(
-    scores: Sequence[Predictions],
-    subgroups: Sequence[SubgroupColumn],
-    baseline: tuple[str, Predictions] | None,
-    findings: Findings,
+def required_claims(results: HeldOutResults, winner: int, findings: Findings) -> list[Claim]:
+    """Return the requirements that the winner was tested for, and add to `findings`."""
+    request, tests, claims = results.request, results.choice.tests, []
+    assert isinstance(request.rule, RequirementRule)
+    assert tests
+    for requirement, objective, measurement in zip(
+        request.rule.requirements, request.required, tests.of(winner), strict=True
+    ):
+        n_samples, value = results.sample.n_samples, requirement.value
+        claims.append(Claim(requirement.score, (measurement,), n_samples, required=value))
+        findings.assumptions += objective.assumptions(results.truth)
+        findings.remarks += objective.remarks_on(results.truth, measurement)
+    return claims
+
+
+def further_claims(
+    results: HeldOutResults, winner: int, respond: Respond, findings: Findings
 ) -> list[Claim]:
-    """Return the winner's claims on `scores`, of which the first decides, and add to `findings`."""
-    scores = _named_apart(scores)
-    deciding, others = scores[0], scores[1:]
-    overall = [_claim(score) for score in scores]
-    for score, claim in zip(others, overall[1:], strict=True):
-        findings.assumptions += score.objective.assumptions(score.truth)
+    """Return the claims on other scores, in subgroups and on a gain, and add to `findings`."""
+    sample = results.sample
+    deciding, *others = _predictions(results, winner, respond)
+    claims = list(_in_subgroups(deciding, deciding.claim(), sample.subgroups))
+    for each in others:
+        claims.append(overall := each.claim())
+        claims += _in_subgroups(each, overall, sample.subgroups)
+        findings.assumptions += each.objective.assumptions(each.truth)
         # What is said of a cap would seem to be about the deciding loss.
-        if claim.measurements and not score.objective.criterion.is_capped:
-            findings.remarks += score.objective.remarks_on(score.truth, claim.measurements[0])
-    claims = []
-    for score, claim in zip(scores, overall, strict=True):
-        claims += [] if score is deciding else [claim]
-        worst = claim.measurements[0].upper_limit(0.0) if claim.measurements else math.inf
-        for column in subgroups:
-            claims += _in_subgroups(score, column, worst)
-    if baseline:
-        claims.append(_gain(deciding, *baseline))
+        if overall.measurements and not each.score.is_capped:
+            findings.remarks += each.objective.remarks_on(each.truth, overall.measurements[0])
+    if sample.baseline:
+        assert deciding.response
+        construction, measured = deciding.objective.compare(
+            deciding.truth, deciding.response, sample.baseline, sample.groups
+        )
+        versus = results.request.baseline_name
+        claims.append(
+            Claim(deciding.score, measured, sample.n_samples, construction, versus=versus)
+        )
         findings.assumptions.append("The baseline too was fixed without the held-out data.")
-    if deciding.groups is not None and any(column.is_known is None for column in subgroups):
+    if sample.groups is not None and any(column.is_known is None for column in sample.subgroups):
         findings.assumptions.append("The subgroup columns have no values but those listed.")
     return claims
 
 
-def _named_apart(scores: Sequence[Predictions]) -> list[Predictions]:
-    """Add its key to a score whose name is taken, such as a precision with another option."""
-    named: dict[str, Predictions] = {}
-    for score in scores:
-        name = score.quantity.name
-        name = f"{name} [{score.key}]" if name in named else name
-        named[name] = replace(score, quantity=replace(score.quantity, name=name))
-    return list(named.values())
+def _predictions(results: HeldOutResults, winner: int, respond: Respond) -> Iterator[_Predictions]:
+    """Yield the winner's response for the deciding score, and then for each other."""
+    sample, names = results.sample, set()
+    for objective in (results.objective, *results.request.other_scores):
+        response = respond(winner, objective)
+        truth = objective.prepare(sample.y) if response else results.truth
+        score = objective.score(truth)
+        if score.name in names:  # such as a precision with another option
+            score = score.marked(objective.alias)
+        names.add(score.name)
+        without_errors = replace(objective, keeps_errors=False)
+        yield _Predictions(score, without_errors, sample.n_rows, truth, sample.groups, response)
 
 
-def _claim(score: Predictions, **fields: Any) -> Claim:
-    measurements = () if score.response is None else (score.measure().as_winner(),)
-    return Claim(score.quantity, measurements, score.n_samples, **fields)
-
-
-def _in_subgroups(score: Predictions, column: SubgroupColumn, worst: float) -> Iterator[Claim]:
-    with_level = column.with_level(grouped=score.groups is not None).tolist()
-    for value, rows, has_level in zip(
-        column.values, column.rows_of_each(), with_level, strict=True
-    ):
-        fields = {"column": column.name, "value": value, "has_level": has_level, "worst": worst}
-        yield _claim(score.take(rows), **fields)
-
-
-def _gain(winner: Predictions, name: str, baseline: Predictions) -> Claim:
-    """Compare row by row where the score is a mean over rows, and else limit against limit."""
-    objective, other = winner.objective, baseline.measure().as_winner()
-    measurements: tuple[Measurement, ...]
-    if objective.is_row_mean or objective.kind == "rows":
-        low, high = getattr(objective.criterion, "loss_range", (0.0, 1.0))
-        differences = LossDifferences.of(winner.losses() - baseline.losses(), high - low)
-        construction = "paired-root/1" if other.root else "limit/1"
-        measurements = (differences, other) if other.root else (differences,)
-    else:
-        construction, measurements = "unpaired/1", (winner.measure().as_winner(), other)
-    return Claim(winner.quantity, measurements, winner.n_samples, construction, versus=name)
+def _in_subgroups(
+    predictions: _Predictions, overall: Claim, columns: tuple[SubgroupColumn, ...]
+) -> Iterator[Claim]:
+    worst = overall.measurements[0].upper_limit(0.0) if overall.measurements else math.inf
+    for column in columns:
+        with_level = column.with_level(grouped=predictions.groups is not None).tolist()
+        for value, rows, has_level in zip(
+            column.values, column.rows_of_each(), with_level, strict=True
+        ):
+            subgroup = predictions.take(rows)
+            yield subgroup.claim(column=column.name, value=value, has_level=has_level, worst=worst)

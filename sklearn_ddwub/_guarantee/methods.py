@@ -102,7 +102,7 @@ def _replay_ratio(evidence: Evidence, delta: float) -> Bound:
     result = bounds.ddwub_replay_score(
         *evidence.predictions(),
         evidence.position,
-        score=selected.ratio.split()[0].lower(),
+        score=_REPLAYED_SCORES[selected.ratio],
         delta=delta,
         fixed_order=True,
         random_state=evidence.random_state,
@@ -177,6 +177,11 @@ def _own_limit(evidence: Evidence, delta: float) -> Bound:
 
 
 _EXACT = "clopper-pearson"
+_REPLAYED_SCORES: dict[str, Any] = {
+    "precision": "precision",
+    "Jaccard index": "jaccard",
+    "F1": "f1",
+}
 _LUCK = "the winner may have been lucky, so the bound"
 _REPLAYS = (
     f"{_LUCK} allows for each candidate by its chance of winning, which is estimated by replaying "

@@ -13,18 +13,22 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._scores import (
+    MULTILABEL_SCORES,
     Array,
     Loss,
     Measurement,
     Objective,
     PositiveLabelError,
+    Response,
+    Score,
     as_scorer,
+    dense,
     in_units_of,
 )
-from .claims import Claim, Quantity
+from .claims import Claim
 
 Measured = tuple[Measurement, ...]
 """One candidate's measurement for each requirement."""
@@ -36,17 +40,41 @@ ObjectiveFor = Callable[[Any, Any], Objective | None]
 """Says what would be certified for a scorer and a ``loss``."""
 
 
+class RequiredScores(NamedTuple):
+    """One candidate's results on some rows, for each requirement."""
+
+    measured: Measured
+    uncapped: Uncapped
+
+    @classmethod
+    def of(
+        cls,
+        objectives: Sequence[Objective],
+        truths: Sequence[Array],
+        groups: Array | None,
+        respond: Callable[[Objective], Response],
+    ) -> "RequiredScores":
+        """Measure the responses that a candidate gives for the objectives."""
+        measured, uncapped = [], []
+        for objective, truth in zip(objectives, truths, strict=True):
+            values, classes = respond(objective)
+            measurement = objective.measure(truth, values, classes=classes, groups=groups)
+            measured.append(measurement.as_winner())
+            uncapped.append(objective.uncapped_risk(truth, values, classes=classes, groups=groups))
+        return cls(tuple(measured), tuple(uncapped))
+
+
 @dataclass(frozen=True)
 class Requirement:
     """A score must be at least `value`, or a loss at most `value`."""
 
-    quantity: Quantity
+    score: Score
     value: float
 
     def slack(self, risk: float) -> float:
         """Return by how much a risk is better than required."""
-        excess = self.quantity.value(risk) - self.value
-        return -excess if self.quantity.offset is None else excess
+        excess = self.score.value(risk) - self.value
+        return -excess if self.score.is_loss else excess
 
     def is_met(self, measurement: Measurement, alpha: float) -> bool:
         """Return whether the limit at `alpha` reaches the required value."""
@@ -135,7 +163,10 @@ def read_requirements(
     for key, least in require.items():
         try:
             objective = _objective(objective_for, scorers.get(key) or key, loss)
-            objective = objective.with_fixed_classes()
+            if objective is None:
+                raise ValueError(f"this score cannot be certified here. {_what_can(deciding, y)}")
+            alias = key if isinstance(key, str) else None
+            objective = replace(objective.with_fixed_classes(), alias=alias)
             requirement = _requirement(objective, objective.prepare(y), float(least))
         except ValueError as error:
             why = str(error)
@@ -143,15 +174,20 @@ def read_requirements(
                 positive = deciding.criterion.positive_class if deciding else None
                 why = error.advice(f"require={{{{}}: {least:g}}}", positive)
             raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {why}") from error
-        if requirement in found and found[requirement].criterion != objective.criterion:
-            # Two scores can share a name, as averages over different classes do.
-            name = f"{requirement.quantity.name} [{len(found) + 1}]"
-            requirement = replace(requirement, quantity=replace(requirement.quantity, name=name))
+        namesakes = [
+            found[other].criterion
+            for other in found
+            if (other.score.name, other.value) == (requirement.score.name, requirement.value)
+        ]
+        if objective.criterion in namesakes:
+            continue
+        if namesakes:  # such as averages over different classes
+            requirement = replace(requirement, score=requirement.score.marked(len(found) + 1))
         found[requirement] = replace(objective, keeps_errors=False)
     return found
 
 
-def _objective(objective_for: ObjectiveFor, scoring: Any, loss: Any) -> Objective:
+def _objective(objective_for: ObjectiveFor, scoring: Any, loss: Any) -> Objective | None:
     scorer = as_scorer(scoring)
     if scorer is not None:
         with suppress(ValueError):  # `loss` may have nothing to do with this score
@@ -160,10 +196,16 @@ def _objective(objective_for: ObjectiveFor, scoring: Any, loss: Any) -> Objectiv
                 return capped
         if (objective := objective_for(scorer, None)) and objective.is_the_score:
             return objective
-    raise ValueError(
-        "this score cannot be certified here. With `groups` only a mean over the rows can, such as "
-        "accuracy, and the log loss needs loss=LogLoss(cap=...). The manual's page on losses lists "
-        "the scores."
+    return None
+
+
+def _what_can(deciding: Objective | None, y: Any) -> str:
+    has_several_outputs = dense(y)[:1].size > 1
+    if has_several_outputs and deciding and not deciding.criterion.compares_numbers:
+        return MULTILABEL_SCORES
+    return (
+        "With `groups` only a mean over the rows can, such as accuracy, and the log loss needs "
+        "loss=LogLoss(cap=...). The manual's page on losses lists the scores."
     )
 
 
@@ -172,7 +214,7 @@ def _is_finite(value: Any) -> bool:
 
 
 def _requirement(objective: Objective, truth: Array, least: float) -> Requirement:
-    criterion, best = objective.criterion, objective.offset
+    criterion, best = objective.criterion, objective.best
     if least >= best:
         fix = (
             "Give a value below that, such as 0.9 for 90%."
@@ -187,10 +229,10 @@ def _requirement(objective: Objective, truth: Array, least: float) -> Requiremen
                 f"the {criterion.name} is never above {worst:.7g}, so every model would pass. "
                 "Require a smaller error, or raise the cap with `loss`."
             )
-    quantity = Quantity.of(objective, truth)
-    return Requirement(quantity, best - least if quantity.offset is None else least)
+    score = objective.score(truth)
+    return Requirement(score, best - least if score.is_loss else least)
 
 
 def requirements_in(claims: Sequence[Claim]) -> tuple[Requirement, ...]:
     """Return the requirements that a certificate's claims state."""
-    return tuple(Requirement(c.quantity, c.required) for c in claims if c.required is not None)
+    return tuple(Requirement(c.score, c.required) for c in claims if c.required is not None)

@@ -6,7 +6,7 @@ the ``certify`` functions alike.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Any, ClassVar, Protocol
@@ -38,10 +38,11 @@ class Rule(ABC):
         """Rank one candidate. `score` is the score that selects, of which more is better."""
         return float(self._ranks([index], [measurement], np.array([score]), delta)[0])
 
-    def winner(self, measurements: Sequence[Measurement], delta: float) -> int:
-        """Return the position of the winner, where no score but the measured one selects."""
-        scores = -np.array([measurement.risk for measurement in measurements])
-        return int(self._ranks(range(len(scores)), measurements, scores, delta).argmin())
+    def ranks(self, measurements: Mapping[int, Measurement], delta: float) -> dict[int, float]:
+        """Rank all candidates, where no score but the measured one selects."""
+        indices, measured = list(measurements), list(measurements.values())
+        scores = -np.array([measurement.risk for measurement in measured])
+        return dict(zip(indices, self._ranks(indices, measured, scores, delta), strict=True))
 
     def with_finalists(self, weights: ArrayLike) -> "Rule":
         """Return the rule for the finalists that cross-validation gave these weights."""
@@ -199,10 +200,6 @@ class RequirementRule(Rule):
     def meets_uncapped(self, uncapped: Uncapped) -> bool:
         """Return whether a candidate's results reach every required value without the caps."""
         return all(map(Requirement.is_met_uncapped, self.requirements, uncapped))
-
-    def best(self, eligible: Collection[int], ranks: Callable[[int], float]) -> int | None:
-        """Return the winner among those that are eligible, if any is."""
-        return min(eligible, key=lambda index: (ranks(index), index), default=None)
 
     def margin(self, measured: Measured, alpha: float) -> float:
         """Return a number that grows with a candidate's chance of passing."""

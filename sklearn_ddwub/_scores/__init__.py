@@ -1,13 +1,14 @@
 """What a score is, and how each family of scores is measured."""
 
-from .arrays import Array, as_values, dense, sorted_classes
-from .base import CustomLoss, Loss, check_limit, check_range, unit_means
+from .arrays import Array, Response, as_values, dense, sorted_classes
+from .base import Criterion, CustomLoss, Loss, check_limit, check_range, unit_means
 from .classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLoss
 from .diagnostic import as_scorer, for_sklearn
-from .differences import LossDifferences
 from .errors import error_quantile_upper
+from .given import CountedErrors, GivenErrors, GivenResults
 from .measurements import Count, ErrorCount, Kind, MeanLoss, Measurement, Share
 from .objective import Objective, choose_objective
 from .regression import AbsoluteError, PercentageError, SquaredError, ToleranceLoss
 from .regression_scores import CappedR2
-from .scorers import PositiveLabelError, in_units_of, refusal
+from .score import Score
+from .scorers import MULTILABEL_SCORES, PositiveLabelError, in_units_of, refusal

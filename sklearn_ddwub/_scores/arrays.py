@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,28 @@ def dense(data: Any) -> Array:
         return np.where(data.mask, np.nan, data.data.astype(object))
     is_sparse: bool = sparse.issparse(data)
     return data.toarray() if is_sparse else np.asarray(data)
+
+
+class Response(NamedTuple):
+    """What a model gave for some rows, and the classes that any columns of it are for."""
+
+    values: Any
+    classes: Any = None
+
+    def take(self, rows: Array) -> "Response":
+        """Keep some of the rows."""
+        if isinstance(self.values, list) and np.ndim(self.values[0]) == 2:  # a table per output
+            return Response([dense(table)[rows] for table in self.values], self.classes)
+        return Response(dense(self.values)[rows], self.classes)
+
+
+def is_storable(value: Any) -> bool:
+    """Return whether JSON gives a value, or a tuple of values, back as it was."""
+    if isinstance(value, tuple):
+        return all(map(is_storable, value))
+    if isinstance(value, float | np.floating):
+        return bool(np.isfinite(value))
+    return value is None or isinstance(value, str | int | np.integer | np.bool_)
 
 
 def as_values(data: Any, name: str) -> Array:

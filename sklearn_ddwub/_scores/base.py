@@ -9,30 +9,54 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .arrays import Array, KnownTargets, as_numbers, as_values
+from .arrays import Array, KnownTargets, Response, as_numbers, as_values, is_storable
+from .differences import Comparison, LossDifferences
 from .measurements import LIMITS, ErrorCount, Kind, MeanLoss, Measurement
+from .score import Score
 
 
 class Criterion(ABC):
     """A risk that can be certified: its name, and how predictions become a `Measurement`.
 
     The hooks start with an underscore only because users see the losses; `Objective` calls them.
+
+    A subclass is a frozen dataclass. If it is declared with ``tag=``, a certificate stores its
+    fields under that tag, and can measure new predictions after it is loaded.
     """
 
+    types: ClassVar[dict[str, type["Criterion"]]] = {}
+    stored_as: ClassVar[str | None]
     kind: ClassVar[Kind]
+    # The score that `key` names is this less the risk.
+    best: ClassVar[float] = 0.0
     # Whether the risk is a rate, and so reads best as a percentage.
     is_rate: ClassVar[bool] = False
     compares_labels: ClassVar[bool] = False
     compares_numbers: ClassVar[bool] = False
-    # Whether its measurements have limits on both sides, which is known before any is taken.
-    is_two_sided: ClassVar[bool] = True
+    # Whether `_compare` can bound a gain, which needs an upper limit on the baseline's score.
+    has_gain: ClassVar[bool] = True
     # A capped loss selects like the score that it caps, but its bound is not about that score.
     is_capped: ClassVar[bool] = False
+
+    def __init_subclass__(cls, *, tag: str | None = None) -> None:
+        cls.stored_as = tag
+        if tag:
+            cls.types[tag] = cls
 
     @property
     @abstractmethod
     def name(self) -> str:
         """What the certificate calls this risk."""
+
+    @property
+    def plain_name(self) -> str:
+        """The name without its particulars, and without a word of any cap."""
+        return self.name
+
+    @property
+    def key(self) -> str | None:
+        """The name of the scorer that measures this, if there is one."""
+        return None
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -65,6 +89,17 @@ class Criterion(ABC):
     @abstractmethod
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement: ...
 
+    def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
+        """Measure a gain. Unless a score has a paired limit, it is limit against limit."""
+        measured = (self._measure(truth, *each).as_winner() for each in (winner, baseline))
+        return Comparison("unpaired/1", tuple(measured))
+
+    def _uncapped_risk(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None
+    ) -> float | None:
+        """Return the empirical risk of the score that this caps; None without a cap."""
+        return None
+
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any] | None:
         """Return the best response to give for every row and its classes, if that is known."""
         return None
@@ -75,21 +110,30 @@ class Criterion(ABC):
     def _assumptions(self) -> tuple[str, ...]:
         return ()
 
-    def _metric(self, truth: Array) -> str | None:
-        """Return the score that the risk is one minus, if it is not a mean over the rows."""
-        return None
+    def _score(self, truth: Array, measurement: Any) -> Score:
+        """Return the record of this criterion.
+
+        `measurement` is the selected model's, or None where the words must suit any.
+        """
+        short_name = f"capped {self.plain_name}" if self.is_capped else self.plain_name
+        can_be_stored = self.stored_as and all(map(is_storable, vars(self).values()))
+        return Score(
+            key=self.key,
+            name=self.name,
+            label=short_name,
+            short_name=short_name,
+            risk_name=self.name,
+            best=self.best,
+            is_rate=self.is_rate,
+            is_capped=self.is_capped,
+            covers_labels=self._covers(truth),
+            criterion=self if can_be_stored else None,
+        )
 
     @property
     def positive_class(self) -> Any:
         """The class that a score of two classes takes as positive, or None if it needs none."""
         return None
-
-    def _scope(self, measurement: Any) -> str:
-        """Return words to follow the score's name, such as the classes that it averages.
-
-        `measurement` is the selected model's, or None where the words must suit any.
-        """
-        return ""
 
     def _covers(self, truth: Array) -> bool:
         """Return whether this is still scikit-learn's score, given the labels that turned up."""
@@ -165,6 +209,15 @@ class Loss(Criterion):
         at_high = (values >= high).reshape(len(values), -1).any(axis=1)
         measurement = MeanLoss.of(unit_means(values, groups), low, high, self.limit)
         return replace(measurement, share_at_high=float(at_high.mean()))
+
+    def _compare(
+        self, truth: Array, winner: Response, baseline: Response, groups: Array | None = None
+    ) -> Comparison:
+        own, other = (
+            self._per_row(truth, *each, groups).astype(float) for each in (winner, baseline)
+        )
+        low, high = self.loss_range
+        return Comparison("limit/1", (LossDifferences.of(own - other, high - low),))
 
 
 class CappedLoss(Loss):

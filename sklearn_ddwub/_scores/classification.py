@@ -29,7 +29,7 @@ _SUM_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class ZeroOneLoss(Loss):
+class ZeroOneLoss(Loss, tag="zero-one"):
     """The loss that is 1 for a wrong label and 0 for a right one.
 
     With several outputs or labels, a row is wrong if any of them is, as in
@@ -45,6 +45,8 @@ class ZeroOneLoss(Loss):
     kind: ClassVar[Kind] = "rows"
     is_rate: ClassVar[bool] = True
     compares_labels: ClassVar[bool] = True
+    best: ClassVar[float] = 1.0
+    key = "accuracy"
 
     @property
     def name(self) -> str:
@@ -60,7 +62,7 @@ class ZeroOneLoss(Loss):
 
 
 @dataclass(frozen=True)
-class CostMatrix(Loss):
+class CostMatrix(Loss, tag="cost-matrix"):
     """A cost for each pair of a true and a predicted class.
 
     Parameters
@@ -165,7 +167,7 @@ class _ClassScoreLoss(Loss):
 
 
 @dataclass(frozen=True)
-class TopKLoss(_ClassScoreLoss):
+class TopKLoss(_ClassScoreLoss, tag="top-k"):
     """The loss that is 1 when the true class is not among the `k` with the highest scores.
 
     Ties go to the later class, as in :func:`~sklearn.metrics.top_k_accuracy_score`.
@@ -191,6 +193,8 @@ class TopKLoss(_ClassScoreLoss):
 
     kind: ClassVar[Kind] = "rows"
     is_rate: ClassVar[bool] = True
+    best: ClassVar[float] = 1.0
+    key = "top_k_accuracy"
 
     def __post_init__(self) -> None:
         if not isinstance(self.k, Integral) or self.k < 1:
@@ -217,7 +221,7 @@ class TopKLoss(_ClassScoreLoss):
 
 
 @dataclass(frozen=True)
-class BrierLoss(_ClassScoreLoss):
+class BrierLoss(_ClassScoreLoss, tag="brier"):
     """The squared distance between the predicted probabilities and the true class.
 
     Parameters
@@ -238,6 +242,9 @@ class BrierLoss(_ClassScoreLoss):
     _: KW_ONLY
     halved: bool = True
     limit: str = "gaffke"
+
+    key = "neg_brier_score"
+    plain_name = "Brier score"
 
     def __post_init__(self) -> None:
         check_limit(self.limit)
@@ -263,7 +270,7 @@ class BrierLoss(_ClassScoreLoss):
 
 
 @dataclass(frozen=True)
-class LogLoss(_ClassScoreLoss, CappedLoss):
+class LogLoss(_ClassScoreLoss, CappedLoss, tag="log-loss"):
     """Minus the natural logarithm of the true class's probability, capped.
 
     Parameters
@@ -283,6 +290,9 @@ class LogLoss(_ClassScoreLoss, CappedLoss):
     cap: float = 5.0
     _: KW_ONLY
     limit: str = "gaffke"
+
+    key = "neg_log_loss"
+    plain_name = "log loss"
 
     @property
     def name(self) -> str:

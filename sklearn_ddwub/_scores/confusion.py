@@ -27,6 +27,12 @@ _MOST_STORED_CLASSES = 10**7
 _SEEDS_FOR_COINS = 31
 _RESERVE = 0.05
 _NO_OTHERS = ("There are no classes but those that were declared or seen.",)
+# What a stored measurement calls each of these scores.
+_AGREEMENTS: dict[Any, str] = {
+    "cohen_kappa": "Cohen's kappa",
+    "matthews_corrcoef": "Matthews correlation",
+    "f1_weighted": "weighted F1",
+}
 _AGREEMENT_LIMITS = {
     "Cohen's kappa": bounds.kappa_lower,
     "Matthews correlation": bounds.mcc_lower,
@@ -210,7 +216,7 @@ class _TableMetric(Metric):
 
 
 @dataclass(frozen=True)
-class ClassAverage(_TableMetric):
+class ClassAverage(_TableMetric, tag="class-average"):
     """A ratio, averaged over `labels` or else over the known classes. See `ClassMean`."""
 
     ratio: Any
@@ -240,7 +246,7 @@ class ClassAverage(_TableMetric):
         listed = positions(truth, self.labels) >= 0
         return most_frequent(truth, weights * listed) if listed.any() else self.labels[0], None
 
-    def _scope(self, measurement: ClassMean | None) -> str:
+    def _averaged_over(self, measurement: ClassMean | None) -> str:
         if self.lists_known:
             classes = f"the {len(self.known):,} classes" if len(self.known) > 1 else "one class"
             return f" over {classes} known beforehand"
@@ -262,10 +268,10 @@ class ClassAverage(_TableMetric):
         return _NO_OTHERS if self.ratio == "Jaccard index" and self.labels is None else ()
 
 
-class AgreementScore(_TableMetric):
-    """The score of `Agreement` that `score_name` names."""
+class AgreementScore(_TableMetric, tag="agreement"):
+    """The score of `Agreement` that `key` names."""
 
-    is_two_sided: ClassVar[bool] = False
+    has_gain: ClassVar[bool] = False
 
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         predicted = predicted_labels(response, truth)
@@ -275,13 +281,13 @@ class AgreementScore(_TableMetric):
                 f"are {len(labels):,}. Use accuracy or a macro average."
             )
         true, said = positions(truth, labels), positions(predicted, labels)
-        return Agreement.of(true, said, len(labels), self.score_name)
+        return Agreement.of(true, said, len(labels), _AGREEMENTS[self.key])
 
     def _assumptions(self) -> tuple[str, ...]:
         return _NO_OTHERS
 
 
-class Correlation(AgreementScore):
+class Correlation(AgreementScore, tag="correlation"):
     """Cohen's kappa or Matthews' correlation, which read best as plain numbers."""
 
     is_rate: ClassVar[bool] = False

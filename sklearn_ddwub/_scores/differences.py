@@ -2,13 +2,20 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .. import bounds
 from .arrays import Array
 from .measurements import Count, Measurement, as_histogram, from_histogram
+
+
+class Comparison(NamedTuple):
+    """What a gain over a baseline rests on, and the name of the construction that bounds it."""
+
+    construction: str
+    measurements: tuple[Measurement, ...]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """What the scores that are not means over the rows have in common.
 
-`_ratios` has those that are bounded class by class, `_confusion` those that need a whole confusion
-table, and `_ranking` those that need the order of the predicted scores.
+`ratios` has those that are bounded class by class, `confusion` those that need a whole confusion
+table, and `ranking` those that need the order of the predicted scores.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from .. import bounds
 from .arrays import Array, as_values, one_per_row, positions
 from .base import Criterion
 from .measurements import Count, Kind, Measurement
+from .score import Score
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class Metric(Criterion):
 
     score_name: str
     known: tuple[Any, ...]
+    key: str | None = field(default=None, kw_only=True)
 
+    best: ClassVar[float] = 1.0
     kind: ClassVar[Kind] = "scores"
     is_rate: ClassVar[bool] = True
     compares_labels: ClassVar[bool] = True
@@ -32,16 +35,33 @@ class Metric(Criterion):
     def name(self) -> str:
         return f"1 - {self.score_name}"
 
+    @property
+    def plain_name(self) -> str:
+        return self.score_name
+
     def _prepare(self, y_true: Any) -> Array:
         return one_per_row(as_values(y_true, "y"))
 
-    def _metric(self, truth: Array) -> str:
-        return self.score_name + ("" if self._covers(truth) else " for the expected classes only")
+    def _score(self, truth: Array, measurement: Any) -> Score:
+        score = super()._score(truth, measurement)
+        short_name = self.score_name
+        if not score.covers_labels:
+            short_name += " for the expected classes only"
+        label = short_name
+        if self._names_positive_class:
+            label += f" (positive class {self.positive_class!r})"
+        name = label + self._averaged_over(measurement)
+        return replace(score.as_score(name, short_name), label=label, is_metric=True)
 
-    def _scope(self, measurement: Any) -> str:
+    @property
+    def _names_positive_class(self) -> bool:
+        """Whether there is one, and it is not simply 1 of the labels 0 and 1."""
         positive = self.positive_class
-        is_obvious = positive is None or (positive == 1 and set(self.known) <= {0, 1})
-        return "" if is_obvious else f" (positive class {positive!r})"
+        return positive is not None and not (positive == 1 and set(self.known) <= {0, 1})
+
+    def _averaged_over(self, measurement: Any) -> str:
+        """Return the words after an average's name that say which classes it is over."""
+        return ""
 
     def _covers(self, truth: Array) -> bool:
         return truth.ndim == 2 or bool((positions(truth, self.known) >= 0).all())

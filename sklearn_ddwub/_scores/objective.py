@@ -5,15 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .arrays import Array, KnownTargets
+from .arrays import Array, KnownTargets, Response, is_storable
 from .base import Criterion, CustomLoss, Loss
-from .classification import LogLoss, ZeroOneLoss
+from .classification import ZeroOneLoss
+from .differences import Comparison
 from .errors import absolute_errors, pack_errors, predicts_targets
 from .measurements import Kind, Measurement
 from .metrics import CostlyLimits
-from .regression import CappedError, SquaredError
+from .regression import SquaredError
 from .regression_scores import CappedR2
-from .scorers import Score, recognise, scorer_name
+from .score import Score
+from .scorers import Match, recognise, scorer_name
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 
@@ -30,26 +32,32 @@ class Objective:
         Whether the unit is a group of rows.
     other_score : str or None
         The name of the selecting score, if it does not measure the criterion.
-    score : Score or None
-        The selecting score, if exactly that is certified.
+    exact_score : str or None
+        Its name, if exactly that is certified.
     remarks : tuple of str
         What the user should know of how the criterion was chosen.
     keeps_errors : bool
         Whether a measurement holds the uncapped errors too, for limits on their quantiles.
     has_default_cap : bool
         Whether the cap was left to the training rows, so that cross-validation may lower it.
-    offset : float
+    best : float
         The selecting score's best value. But for a cap, the score is this less the risk.
+    classes : tuple
+        The classes that are known without the held-out rows, where they matter.
+    alias : str or None
+        What the user called the score.
     """
 
     criterion: Criterion
     grouped: bool = False
     other_score: str | None = None
-    score: Score | None = None
+    exact_score: str | None = None
     remarks: tuple[str, ...] = ()
     keeps_errors: bool = False
     has_default_cap: bool = False
-    offset: float = 1.0
+    best: float = 1.0
+    classes: tuple[Any, ...] = ()
+    alias: str | None = None
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -70,7 +78,7 @@ class Objective:
     def prepare(self, y_true: Any) -> Array:
         """Clean and check the targets of one split."""
         truth = self.criterion._prepare(y_true)
-        if not truth.size:
+        if truth is not None and not truth.size:
             raise ValueError(f"There is nothing to score: y has shape {truth.shape}.")
         return truth
 
@@ -93,12 +101,29 @@ class Objective:
             return replace(measurement, errors=pack_errors(absolute_errors(truth, response)))
         return measurement
 
+    def compare(
+        self, truth: Array, winner: Response, baseline: Response, groups: Array | None = None
+    ) -> Comparison:
+        """Reduce two models' responses to what a bound on the first one's gain needs."""
+        if groups is not None:
+            return self._loss._compare(truth, winner, baseline, groups)
+        return self.criterion._compare(truth, winner, baseline)
+
+    def check_has_gain(self) -> None:
+        """Refuse a baseline for a score whose true value cannot be bounded from above."""
+        if not self.criterion.has_gain:
+            name = "capped " * self.criterion.is_capped + self.criterion.plain_name
+            raise ValueError(
+                f"`baseline` cannot be used when {name} decides: a gain needs an upper limit on "
+                "the baseline's score, and this score has a lower limit only. Let another score "
+                "decide, such as accuracy, recall, F1, ROC AUC or a mean error, or leave "
+                "`baseline` out."
+            )
+
     def uncapped_risk(
         self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
     ) -> float | None:
         """Return the empirical risk of the score that the criterion caps; None without a cap."""
-        if not isinstance(self.criterion, CappedError | LogLoss | CappedR2):
-            return None
         return self.criterion._uncapped_risk(truth, response, classes, groups)
 
     def for_ranking(self, measurement: Measurement) -> Measurement:
@@ -130,6 +155,8 @@ class Objective:
 
     def constant_risk(self, truth: Array, groups: Array | None = None) -> float | None:
         """Return the empirical risk of the best constant prediction, where that is known."""
+        if truth is None:
+            return None
         weights = np.ones(len(truth)) if groups is None else 1 / np.bincount(groups)[groups]
         constant = self.criterion._best_constant(truth, weights)
         if constant is None:
@@ -146,14 +173,17 @@ class Objective:
         """Return what the criterion adds to the usual assumptions."""
         return self.criterion._assumptions() if self.criterion._covers(truth) else ()
 
-    def metric(self, truth: Array, measurement: Measurement | None = None) -> str | None:
-        """Return the score that the risk is one minus, if it is not a mean over the rows."""
-        name = self.criterion._metric(truth)
-        return name and name + self.criterion._scope(measurement)
-
-    def certified_score(self, truth: Array) -> Score | None:
-        """Return `score`, unless labels turned up that make scikit-learn's a different one."""
-        return self.score if self.criterion._covers(truth) else None
+    def score(self, truth: Array, measurement: Measurement | None = None) -> Score:
+        """Return what a claim is about. The selected model's `measurement` adds detail."""
+        score = self.criterion._score(truth, measurement)
+        score = replace(score, alias=self.alias, classes=self.classes if score.criterion else ())
+        if self.grouped and score.is_loss:
+            return replace(score, exact_name=None)
+        if not (self.exact_score and score.covers_labels):
+            return score
+        score = replace(score, exact_name=self.exact_score, exact_best=self.best)
+        # A scorer's name is preferred, unless it is only a loss with a minus sign.
+        return score.as_score(self.exact_score) if score.is_loss and self.best else score
 
     @property
     def _loss(self) -> Loss:
@@ -186,36 +216,37 @@ def choose_objective(
             "loss=SquaredError(), or leave `loss` out."
         )
     known = KnownTargets(y_train, classes)
-    score = _selecting_score(scorer, task, known, grouped)
-    default = score.criterion if score else _DEFAULT_LOSSES.get(task or "")
+    match = _selecting_score(scorer, task, known, grouped)
+    default = match.criterion if match else _DEFAULT_LOSSES.get(task or "")
     criterion = default if loss is None else loss
     if criterion is None:
         return None
 
-    is_measured = score is not None and criterion._is_like(score.criterion)
-    other_score = None if is_measured or scorer is None else scorer_name(scorer)
+    is_measured = match is not None and criterion._is_like(match.criterion)
     # A cap, or a mean over groups, still selects like the score but bounds something else.
     is_exact = is_measured and not grouped and not criterion.is_capped
-    is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss)
+    gives_values = criterion.response_methods == ("predict",)
+    is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss) and gives_values
+    has_classes = task == "classifier" and (criterion.compares_labels or not gives_values)
     completed, remarks = criterion._completed(known)
     return Objective(
         completed,
         grouped,
-        other_score,
-        score if is_exact else None,
-        remarks,
-        keeps_errors=criterion.compares_numbers
-        or (is_numeric_loss and criterion.response_methods == ("predict",)),
+        other_score=None if is_measured or scorer is None else scorer_name(scorer),
+        exact_score=match.name if match and is_exact else None,
+        remarks=remarks,
+        keeps_errors=criterion.compares_numbers or is_numeric_loss,
         has_default_cap=getattr(criterion, "cap", 0) is None,
-        offset=score.offset if score else 1.0,
+        best=match.best if match else 1.0,
+        classes=known.classes if has_classes and is_storable(known.classes) else (),
     )
 
 
 def _selecting_score(
     scorer: Any, task: str | None, known: KnownTargets, grouped: bool
-) -> Score | None:
+) -> Match | None:
     """Return the score that selects, if it is one that can be certified."""
     if scorer is None:
-        return Score("accuracy", ZeroOneLoss()) if task == "classifier" else None
-    score = recognise(scorer, known)
-    return None if score and grouped and not isinstance(score.criterion, Loss) else score
+        return Match("accuracy", ZeroOneLoss()) if task == "classifier" else None
+    match = recognise(scorer, known)
+    return None if match and grouped and not isinstance(match.criterion, Loss) else match

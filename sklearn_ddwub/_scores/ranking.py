@@ -230,14 +230,14 @@ class _RankingMetric(Metric):
         return np.zeros(len(self.known)), self.known
 
 
-class RocAuc(_RankingMetric):
+class RocAuc(_RankingMetric, tag="roc-auc"):
     """One minus the chance that a row of a class outranks a row of another, averaged over them."""
 
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         pairs = self._marks_and_scores(truth, response, classes)
         return RankedClasses.of([_ranking(marks, _levels(scores)) for marks, scores in pairs])
 
-    def _scope(self, measurement: Any) -> str:
+    def _averaged_over(self, measurement: Any) -> str:
         return f" over the {len(self.labels):,} known classes" if len(self.labels) > 1 else ""
 
     def _remarks(self, truth: Array, measurement: RankedClasses) -> tuple[str, ...]:
@@ -251,10 +251,10 @@ class RocAuc(_RankingMetric):
         return (*rows, *super()._remarks(truth, measurement))
 
 
-class AveragePrecision(_RankingMetric):
+class AveragePrecision(_RankingMetric, tag="average-precision"):
     """One minus the mean, over the positive rows, of the precision at their scores."""
 
-    is_two_sided: ClassVar[bool] = False
+    has_gain: ClassVar[bool] = False
 
     @property
     def positive_class(self) -> Any:

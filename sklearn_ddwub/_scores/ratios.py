@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .. import bounds
-from .arrays import Array, as_values, positions, predicted_labels
+from .arrays import Array, Response, as_values, positions, predicted_labels
+from .differences import Comparison, LossDifferences
 from .measurements import Count, ErrorCount, Kind, Measurement, Share, scaled
 from .metrics import CostlyLimits, Metric, unseen_remark
 
@@ -24,7 +25,7 @@ def trials_of(ratio: str, hits: Array, true: Array, predicted: Array, beta: floa
 
 
 @dataclass(frozen=True)
-class BinaryRecall(Metric):
+class BinaryRecall(Metric, tag="binary-recall"):
     """The 0/1 loss on the rows whose label is `positive`."""
 
     positive: Any
@@ -34,11 +35,18 @@ class BinaryRecall(Metric):
     @property
     def positive_class(self) -> Any:
         # Specificity is the recall of the negative class.
-        return self.known[-1] if self.score_name == "specificity" else self.positive
+        return self.known[-1] if self.key == "specificity" else self.positive
 
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
+        return ErrorCount.of(self._misses(truth, response))
+
+    def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
+        own, other = (self._misses(truth, each.values).astype(float) for each in (winner, baseline))
+        return Comparison("limit/1", (LossDifferences.of(own - other, 1.0),))
+
+    def _misses(self, truth: Array, response: Any) -> Array:
         predicted = predicted_labels(response, truth)
-        return ErrorCount.of(predicted[positions(truth, [self.positive]) == 0] != self.positive)
+        return predicted[positions(truth, [self.positive]) == 0] != self.positive
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         return self.positive, None
@@ -46,7 +54,7 @@ class BinaryRecall(Metric):
     def _remarks(self, truth: Array, measurement: ErrorCount) -> tuple[str, ...]:
         rows = f"{measurement.n_samples:,} rows of class {self.positive!r}"
         remark = f"{self.score_name.capitalize()} rests on the {rows}."
-        if self.score_name == "recall" and self._scope(measurement):  # each class may have one
+        if self.key == "recall" and self._names_positive_class:  # each class may have one
             size = measurement.n_samples
             remark = f"The recall of class {self.positive!r} rests on its {size:,} rows."
         return (remark, *super()._remarks(truth, measurement))
@@ -228,7 +236,7 @@ class FBetaCounts(CostlyLimits, tag="f-beta-counts", version=1):
 
 
 @dataclass(frozen=True)
-class LabelRatio(Metric):
+class LabelRatio(Metric, tag="label-ratio"):
     """A ratio for each of `labels`, averaged. `beta` is for the ratio "F-beta".
 
     With `multilabel`, `labels` are column numbers and, as in scikit-learn, any code but 0 means
@@ -246,7 +254,7 @@ class LabelRatio(Metric):
         if self.multilabel:
             return None
         # NPV is the precision of the negative class.
-        return self.known[-1] if self.score_name == "NPV" else self.labels[0]
+        return self.known[-1] if self.key == "npv" else self.labels[0]
 
     def _prepare(self, y_true: Any) -> Array:
         if not self.multilabel:
@@ -280,7 +288,7 @@ class LabelRatio(Metric):
         return (*unseen, *super()._remarks(truth, measurement))
 
 
-class ReplayedRatio(LabelRatio):
+class ReplayedRatio(LabelRatio, tag="replayed-ratio"):
     """One class's precision, Jaccard index or F1, whose selection can be replayed."""
 
     kind: ClassVar[Kind] = "predictions"

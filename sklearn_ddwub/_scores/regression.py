@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .arrays import Array, KnownTargets
+from .arrays import Array, KnownTargets, Response
 from .base import CappedLoss, Loss, unit_means
+from .differences import Comparison
 from .errors import absolute_errors, finite_targets
 from .measurements import Kind, Measurement
 
@@ -106,7 +107,7 @@ class CappedError(_ResidualLoss, CappedLoss):
 
 
 @dataclass(frozen=True)
-class AbsoluteError(CappedError):
+class AbsoluteError(CappedError, tag="absolute-error"):
     """The absolute error, capped. Several outputs are capped one by one, then averaged.
 
     Parameters
@@ -125,6 +126,9 @@ class AbsoluteError(CappedError):
     [2. 5.]
     """
 
+    key = "neg_mean_absolute_error"
+    plain_name = "MAE"
+
     @property
     def name(self) -> str:
         """What the certificate calls this risk."""
@@ -137,7 +141,7 @@ class AbsoluteError(CappedError):
 
 
 @dataclass(frozen=True)
-class SquaredError(CappedError):
+class SquaredError(CappedError, tag="squared-error"):
     """The squared error, capped. Several outputs are capped one by one, then averaged.
 
     Parameters
@@ -167,11 +171,30 @@ class SquaredError(CappedError):
         """What the certificate calls this risk."""
         return f"{'root ' if self.root else ''}mean capped squared error ({self._cap_text})"
 
+    @property
+    def plain_name(self) -> str:
+        """The name without its particulars, and without a word of any cap."""
+        return "RMSE" if self.root else "MSE"
+
+    @property
+    def key(self) -> str:
+        """The name of the scorer that measures this."""
+        return "neg_root_mean_squared_error" if self.root else "neg_mean_squared_error"
+
     def _measure(
         self, truth: Array, response: Any, classes: Any, groups: Array | None = None
     ) -> Measurement:
         measurement: Any = super()._measure(truth, response, classes, groups)
         return replace(measurement, root=self.root, squared=not self.root)
+
+    def _compare(
+        self, truth: Array, winner: Response, baseline: Response, groups: Array | None = None
+    ) -> Comparison:
+        of_squares = super()._compare(truth, winner, baseline, groups)
+        if not self.root:
+            return of_squares
+        own = self._measure(truth, *baseline, groups)
+        return Comparison("paired-root/1", (*of_squares.measurements, own))
 
     def _risk_of_mean(self, mean: float) -> float:
         return math.sqrt(mean) if self.root else mean
@@ -181,7 +204,7 @@ class SquaredError(CappedError):
 
 
 @dataclass(frozen=True)
-class PercentageError(CappedError):
+class PercentageError(CappedError, tag="percentage-error"):
     """The absolute error as a share of the target's size, capped. Its mean is the capped MAPE.
 
     Several outputs are capped one by one, then averaged. At a target of 0, any error beyond
@@ -203,6 +226,8 @@ class PercentageError(CappedError):
     """
 
     is_rate: ClassVar[bool] = True
+    key = "neg_mean_absolute_percentage_error"
+    plain_name = "MAPE"
 
     @property
     def name(self) -> str:
@@ -228,7 +253,7 @@ class PercentageError(CappedError):
 
 
 @dataclass(frozen=True)
-class ToleranceLoss(_ResidualLoss):
+class ToleranceLoss(_ResidualLoss, tag="tolerance"):
     """The loss that is 1 when the error, in any output, is larger than a tolerance.
 
     It needs no cap, and as a 0/1 loss it gets the tightest bound.

@@ -22,6 +22,7 @@ from .errors import (
 )
 from .measurements import Count, Kind, Measurement, Share
 from .regression import SquaredError, default_cap, lowered_cap
+from .score import Score
 
 # Losses from 0 to 1 are multiplied by this, to use all of float16's range.
 _FLOAT16_SCALE = 2.0**15
@@ -133,7 +134,7 @@ def _histogram(losses: Array, constant_losses: Array, counts: Array, step: int) 
 
 
 @dataclass(frozen=True)
-class CappedR2(_RegressionScore):
+class CappedR2(_RegressionScore, tag="capped-r2"):
     """One minus R², with capped errors and against a constant that is fixed beforehand.
 
     The risk is the model's mean capped squared error over that of predicting `constant`.
@@ -165,8 +166,11 @@ class CappedR2(_RegressionScore):
     constant: float | None = None
     constant_cap: float | None = None
 
-    is_two_sided: ClassVar[bool] = False
+    has_gain: ClassVar[bool] = False
     is_capped: ClassVar[bool] = True
+    best: ClassVar[float] = 1.0
+    key = "r2"
+    plain_name = "R²"
 
     def __post_init__(self) -> None:
         check_cap(self.cap)
@@ -189,8 +193,9 @@ class CappedR2(_RegressionScore):
             text += f", and the constant's at {self.constant_cap:.7g}"
         return f"capped R² ({text})"
 
-    def _metric(self, truth: Array) -> str:
-        return self._score_name
+    def _score(self, truth: Array, measurement: Any) -> Score:
+        score = super()._score(truth, measurement)
+        return replace(score, name=self._score_name, is_loss=False, is_metric=True)
 
     def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
         cap, constant, remarks = self.cap, self.constant, tuple[str, ...]()
@@ -285,8 +290,10 @@ class MedianOfErrors(Measurement, tag="median-error", version=1):
 
 
 @dataclass(frozen=True)
-class MedianError(_RegressionScore):
+class MedianError(_RegressionScore, tag="median-error"):
     """The median absolute error, which needs no cap."""
+
+    key = "neg_median_absolute_error"
 
     @property
     def name(self) -> str:

@@ -7,9 +7,9 @@ is not what is certified.
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,22 +33,26 @@ _ERRORS: dict[str, Criterion] = {
     "mean_absolute_percentage_error": PercentageError(),
     "median_absolute_error": MedianError(),
 }
+# Each function's key and ratio.
 _RATIOS = {
-    "precision_score": "precision",
-    "recall_score": "recall",
-    "f1_score": "F1",
-    "fbeta_score": "F1",
-    "jaccard_score": "Jaccard index",
+    "precision_score": ("precision", "precision"),
+    "recall_score": ("recall", "recall"),
+    "f1_score": ("f1", "F1"),
+    "fbeta_score": ("f1", "F1"),
+    "jaccard_score": ("jaccard", "Jaccard index"),
 }
+MULTILABEL_SCORES = (
+    "With several labels per row, these can be certified: accuracy, f1_macro, precision_macro, "
+    "recall_macro and jaccard_macro."
+)
 
 
-@dataclass(frozen=True)
-class Score:
-    """A score that equals ``offset - risk`` for its criterion, or would but for a cap."""
+class Match(NamedTuple):
+    """A scorer's name and criterion. It gives ``best - risk``, or would but for a cap."""
 
     name: str
     criterion: Criterion
-    offset: float = 1.0
+    best: float = 1.0
 
 
 class PositiveLabelError(ValueError):
@@ -74,7 +78,7 @@ class PositiveLabelError(ValueError):
         )
 
 
-def recognise(scorer: Any, known: KnownTargets) -> Score | None:
+def recognise(scorer: Any, known: KnownTargets) -> Match | None:
     """Return the score that `scorer` computes, or None if it cannot be certified."""
     call = ScorerCall.of(scorer)
     if call and call.function in SCORE_FUNCTIONS.values():
@@ -104,30 +108,31 @@ def scorer_name(scorer: Any) -> str:
     return name if average == "binary" else f"{average} {name}"
 
 
-def _accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _accuracy(call: ScorerCall, known: KnownTargets) -> Match | None:
     if call.methods != _PREDICT or not call.has_only(normalize=True):
         return None
     if call.metric == "zero_one_loss":
-        return Score("negated error rate", ZeroOneLoss(), offset=0.0)
-    return Score("accuracy", ZeroOneLoss())
+        return Match("negated error rate", ZeroOneLoss(), best=0.0)
+    return Match("accuracy", ZeroOneLoss())
 
 
-def _top_k(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _top_k(call: ScorerCall, known: KnownTargets) -> Match | None:
     # With two classes scikit-learn's threshold depends on all the rows' scores at once.
     covered = len(known.classes) > 2 and "predict" not in call.methods
     if not covered or not call.has_only("k", "labels", normalize=True):
         return None
     k = call.options.get("k", 2)
-    return Score(f"top-{k} accuracy", TopKLoss(k, methods=call.methods))
+    return Match(f"top-{k} accuracy", TopKLoss(k, methods=call.methods))
 
 
-def _balanced_accuracy(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _balanced_accuracy(call: ScorerCall, known: KnownTargets) -> Match | None:
     if call.methods != _PREDICT or not known.classes or not call.has_only(adjusted=False):
         return None
-    return _score(ClassAverage("balanced accuracy", known.classes, "recall", "not true"))
+    mean_recall = ClassAverage("balanced accuracy", known.classes, "recall", "not true")
+    return _match("balanced_accuracy", mean_recall)
 
 
-def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _ratio(call: ScorerCall, known: KnownTargets) -> Match | None:
     average, beta = call.options.get("average", "binary"), call.options.get("beta", 1.0)
     empty_score = {"warn": 0.0, 0: 0.0, 1: 1.0}.get(call.options.get("zero_division", 0))
     plain = call.methods == _PREDICT and call.has_only(
@@ -136,63 +141,68 @@ def _ratio(call: ScorerCall, known: KnownTargets) -> Score | None:
     has_beta = isinstance(beta, Real) and SMALLEST_BETA <= float(beta) <= LARGEST_BETA
     if not (plain and has_beta and (known.classes or known.n_outputs > 1)) or empty_score is None:
         return None
-    name = ratio = _RATIOS[call.function.__name__]
+    key, ratio = _RATIOS[call.function.__name__]
+    name = ratio
     if beta != 1:
-        name, ratio = f"F{beta:g}", "F-beta"
+        key, name, ratio = f"f{beta:g}", f"F{beta:g}", "F-beta"
     options: dict[str, Any] = {"empty_score": empty_score, "beta": float(beta)}
 
     if average == "binary":
         positive = _positive_label(call, known)
         expected = (*known.classes, positive)
         if ratio == "recall":
-            return _score(BinaryRecall(name, expected, positive))
+            return _match(key, BinaryRecall(name, expected, positive))
         binary = LabelRatio if ratio == "F-beta" else ReplayedRatio
-        return _score(binary(name, expected, ratio, (positive,), **options))
+        return _match(key, binary(name, expected, ratio, (positive,), **options))
 
-    name, labels = f"{average} {name}", call.options.get("labels")
+    key, name, labels = f"{key}_{average}", f"{average} {name}", call.options.get("labels")
     if average == "macro":
-        return _macro_average(name, ratio, labels, known, options)
+        return _macro_average(key, name, ratio, labels, known, options)
     if labels is not None or not known.classes:
         return None
     # With one label per row, each error is one miss and one false alarm.
-    if (average == "micro" and ratio != "Jaccard index") or name == "weighted recall":
-        return Score(name, ZeroOneLoss())
-    return _of_table(AgreementScore, name, known) if name == "weighted F1" else None
+    if (average == "micro" and ratio != "Jaccard index") or key == "recall_weighted":
+        return Match(name, ZeroOneLoss())
+    return _of_table(AgreementScore, key, name, known) if key == "f1_weighted" else None
 
 
 def _macro_average(
-    name: str, ratio: str, labels: Any, known: KnownTargets, options: dict[str, Any]
-) -> Score | None:
+    key: str, name: str, ratio: str, labels: Any, known: KnownTargets, options: dict[str, Any]
+) -> Match | None:
     if labels is not None:
         labels = tuple(np.asarray(labels).tolist())
         if not 0 < len(set(labels)) == len(labels):
             return None
     if known.n_outputs == 1:
         ratio, absent = "F-beta" if ratio == "F1" else ratio, "none" if labels else "not seen"
-        return _score(ClassAverage(name, known.classes, ratio, absent, labels, **options))
+        return _match(key, ClassAverage(name, known.classes, ratio, absent, labels, **options))
     columns = range(known.n_outputs)
     if not (known.are_indicators and set(labels or ()) <= set(columns)):
         return None
     labels = tuple(map(int, labels or columns))
-    return _score(LabelRatio(name, labels, ratio, labels, multilabel=True, **options))
+    return _match(key, LabelRatio(name, labels, ratio, labels, multilabel=True, **options))
 
 
-def _correlation(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _correlation(call: ScorerCall, known: KnownTargets) -> Match | None:
     if call.methods != _PREDICT or not call.has_only(labels=None, weights=None):
         return None
-    name = "Cohen's kappa" if call.metric == "cohen_kappa_score" else "Matthews correlation"
-    return _of_table(Correlation, name, known)
+    if call.metric == "cohen_kappa_score":
+        return _of_table(Correlation, "cohen_kappa", "Cohen's kappa", known)
+    return _of_table(Correlation, "matthews_corrcoef", "Matthews correlation", known)
 
 
-def _of_table(metric: type[AgreementScore], name: str, known: KnownTargets) -> Score | None:
-    return _score(metric(name, known.classes)) if 0 < len(known.classes) <= MOST_CLASSES else None
+def _of_table(
+    metric: type[AgreementScore], key: str, name: str, known: KnownTargets
+) -> Match | None:
+    covered = 0 < len(known.classes) <= MOST_CLASSES
+    return _match(key, metric(name, known.classes)) if covered else None
 
 
-def _score(metric: Metric) -> Score:
-    return Score(metric.score_name, metric)
+def _match(key: str, metric: Metric) -> Match:
+    return Match(metric.score_name, replace(metric, key=key))
 
 
-def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _diagnostic(call: ScorerCall, known: KnownTargets) -> Match | None:
     name, classes = call.function.__name__, known.classes
     if call.sign != 1 or call.methods != _PREDICT or call.options:
         return None
@@ -209,8 +219,8 @@ def _diagnostic(call: ScorerCall, known: KnownTargets) -> Score | None:
             "classes use a macro average, such as scoring='recall_macro'."
         )
     if name == "npv":
-        return _score(ReplayedRatio("NPV", classes, "precision", classes[:1]))
-    return _score(BinaryRecall(name, classes, classes[name == "sensitivity"]))
+        return _match(name, ReplayedRatio("NPV", classes, "precision", classes[:1]))
+    return _match(name, BinaryRecall(name, classes, classes[name == "sensitivity"]))
 
 
 def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
@@ -229,62 +239,63 @@ def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
     return positive
 
 
-def _roc_auc(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _roc_auc(call: ScorerCall, known: KnownTargets) -> Match | None:
     classes = known.classes
     if "predict" in call.methods:
         return None
     # With two classes, scikit-learn ignores `average` and `multi_class`.
     if len(classes) == 2 and call.has_only("average", "multi_class", max_fpr=None, labels=None):
-        return _score(RocAuc("ROC AUC", classes, classes[1:], call.methods))
+        return _match("roc_auc", RocAuc("ROC AUC", classes, classes[1:], call.methods))
     plain = call.has_only(multi_class="ovr", average="macro", max_fpr=None, labels=None)
     if len(classes) > 2 and plain and "multi_class" in call.options:
-        return _score(RocAuc("one-vs-rest ROC AUC", classes, classes, call.methods))
+        return _match("roc_auc_ovr", RocAuc("one-vs-rest ROC AUC", classes, classes, call.methods))
     return None
 
 
-def _average_precision(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _average_precision(call: ScorerCall, known: KnownTargets) -> Match | None:
     covered = len(known.classes) == 2 and "predict" not in call.methods
     if not covered or not call.has_only("average", "pos_label"):
         return None
     labels = (_positive_label(call, known),)
-    return _score(AveragePrecision("average precision", known.classes, labels, call.methods))
+    metric = AveragePrecision("average precision", known.classes, labels, call.methods)
+    return _match("average_precision", metric)
 
 
-def _brier(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _brier(call: ScorerCall, known: KnownTargets) -> Match | None:
     plain = call.methods == _PROBA and call.has_only("pos_label", "labels", "scale_by_half")
     if not plain or not known.classes:
         return None
     halved = call.options.get("scale_by_half", "auto")
     halved = len(known.classes) < 3 if halved == "auto" else bool(halved)
-    return Score("negated Brier score", BrierLoss(halved=halved), offset=0.0)
+    return Match("negated Brier score", BrierLoss(halved=halved), best=0.0)
 
 
-def _log_loss(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _log_loss(call: ScorerCall, known: KnownTargets) -> Match | None:
     if call.methods != _PROBA or not known.classes or not call.has_only("labels", normalize=True):
         return None
     # The cap must stay well above the loss of guessing evenly, which is the log of the classes.
     cap = max(LogLoss.cap, math.ceil(3 + math.log(len(known.classes))))
-    return Score("negated log loss", LogLoss(float(cap)), offset=0.0)
+    return Match("negated log loss", LogLoss(float(cap)), best=0.0)
 
 
-def _error(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _error(call: ScorerCall, known: KnownTargets) -> Match | None:
     name = str(call.metric)
     # With several outputs scikit-learn averages their roots or medians, which is neither.
     covered = call.methods == _PREDICT and (name.startswith("mean") or known.n_outputs == 1)
     if not covered or not call.has_only(multioutput="uniform_average"):
         return None
-    return Score(f"negated {name}", _ERRORS[name], offset=0.0)
+    return Match(f"negated {name}", _ERRORS[name], best=0.0)
 
 
-def _r2(call: ScorerCall, known: KnownTargets) -> Score | None:
+def _r2(call: ScorerCall, known: KnownTargets) -> Match | None:
     covered = call.methods == _PREDICT and known.n_outputs == 1
     if not covered or not call.has_only("force_finite", multioutput="uniform_average"):
         return None
-    return Score("R²", CappedR2())
+    return Match("R²", CappedR2())
 
 
 # Each metric's sign when it is used the right way up, and its reader.
-_READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Score | None]]] = {
+_READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Match | None]]] = {
     "accuracy_score": (1, _accuracy),
     "zero_one_loss": (-1, _accuracy),
     "top_k_accuracy_score": (1, _top_k),
@@ -329,7 +340,8 @@ def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
     if len(known.classes) > MOST_CLASSES and fits_two and fits_more:
         return f"{problem} with more than {MOST_CLASSES:,} classes. Use a macro average."
     if known.n_outputs > 1:
-        return f"{problem} with several outputs, and y_true has {known.n_outputs}."
-    needed, found = "exactly 2" if fits_two else "at least 3", len(known.classes)
-    advice = " If y_true lacks a class, pass classes." if fits_more or found < 2 else ""
-    return f"{problem} here: it needs {needed} classes, and got {found}.{advice}"
+        found = f"with several outputs, and y_true has {known.n_outputs}"
+        return f"{problem} {found}. {MULTILABEL_SCORES}"
+    needed, n_classes = "exactly 2" if fits_two else "at least 3", len(known.classes)
+    advice = " If y_true lacks a class, pass classes." if fits_more or n_classes < 2 else ""
+    return f"{problem} here: it needs {needed} classes, and got {n_classes}.{advice}"

@@ -3,16 +3,12 @@
 A forecast supposes that the selected model's results stay as they are. It guarantees nothing.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .._guarantee import BestScore, LeastLoss, levels_of
 from .._scores import MeanLoss, error_quantile_upper
-
-if TYPE_CHECKING:
-    from ._certificate import Certificate
+from ._statement import Statement
 
 COVERAGE = 0.9
 # Without a constant to compare with, a margin is wide beyond this share of the loss's range.
@@ -46,7 +42,7 @@ class Advice(NamedTuple):
     error: float | None = None
 
 
-def advise(certificate: Certificate) -> Advice:
+def advise(certificate: Statement) -> Advice:
     """Return what would help, which is nothing unless the deciding bound is wide."""
     selected = certificate.evidence.selected
     # A method with a limit of its own does not follow the measurement's.
@@ -63,7 +59,7 @@ def advise(certificate: Certificate) -> Advice:
     )
 
 
-def _is_wide(certificate: Certificate) -> bool:
+def _is_wide(certificate: Statement) -> bool:
     """Return whether the margin takes half of the lead over a constant, or else is large."""
     selected, risk = certificate.evidence.selected, certificate.empirical_risk
     margin = certificate.risk_upper_bound - risk
@@ -72,24 +68,24 @@ def _is_wide(certificate: Certificate) -> bool:
     if constant := _to_beat(certificate):
         # A model without a lead needs more than a narrower bound.
         return 0 < constant - risk < 2 * margin
-    if certificate.metric:
+    if certificate.deciding.is_metric:
         return margin > _WIDE
     if certificate.evidence.situation.has_totals:
         return margin > _WIDE * (selected.in_units(1.0) - selected.in_units(0.0))
     return margin > risk / 2  # a median error has no range
 
 
-def _to_beat(certificate: Certificate) -> float | None:
+def _to_beat(certificate: Statement) -> float | None:
     """Return the best constant's risk, unless it is perfect, as it is for a recall."""
     return certificate.constant_risk or None
 
 
-def _helps(certificate: Certificate, bound: float) -> bool:
+def _helps(certificate: Statement, bound: float) -> bool:
     margin = certificate.risk_upper_bound - certificate.empirical_risk
     return bound - certificate.empirical_risk < (1 - _LEAST_GAIN) * margin
 
 
-def _more_rows(certificate: Certificate, level: float) -> Forecast | None:
+def _more_rows(certificate: Statement, level: float) -> Forecast | None:
     """Try a few sizes, up to the first whose bound beats the constant."""
     selected, forecast = certificate.evidence.selected, None
     for factor in _FACTORS:
@@ -103,7 +99,7 @@ def _more_rows(certificate: Certificate, level: float) -> Forecast | None:
     return forecast
 
 
-def _with_folds(certificate: Certificate, level: float) -> float | None:
+def _with_folds(certificate: Statement, level: float) -> float | None:
     """Return the bound if the folds left one finalist, for a search that can have folds."""
     evidence = certificate.evidence
     if certificate.search != "one split" or not isinstance(evidence.rule, LeastLoss | BestScore):
@@ -112,7 +108,7 @@ def _with_folds(certificate: Certificate, level: float) -> float | None:
     return bound if _helps(certificate, bound) else None
 
 
-def _lower_cap(certificate: Certificate, level: float) -> Forecast | None:
+def _lower_cap(certificate: Statement, level: float) -> Forecast | None:
     """Try a round cap just above the largest held-out loss, which changes none of them."""
     selected = certificate.evidence.selected
     if not (certificate.capped and isinstance(selected, MeanLoss) and selected.histogram):
@@ -128,13 +124,13 @@ def _lower_cap(certificate: Certificate, level: float) -> Forecast | None:
     return Forecast(cap, bound) if is_lower and _helps(certificate, bound) else None
 
 
-def is_squared(certificate: Certificate) -> bool:
+def is_squared(certificate: Statement) -> bool:
     """Return whether a row's loss is the square of its error."""
     selected = certificate.evidence.selected
     return selected.root or selected.squared
 
 
-def _error_bound(certificate: Certificate) -> float | None:
+def _error_bound(certificate: Statement) -> float | None:
     evidence = certificate.evidence
     if certificate.grouped or certificate.is_rate or not evidence.selected.errors:
         return None

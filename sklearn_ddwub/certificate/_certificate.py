@@ -1,18 +1,15 @@
 """The certificate that users hold."""
 
 import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
 from .._guarantee import (
     LOWER,
-    Claim,
-    Evidence,
-    Method,
+    checked_delta,
     compute_numbers,
     error_quantile,
     excess_risk_bound,
@@ -20,21 +17,18 @@ from .._guarantee import (
     levels_of,
     requirements_in,
     simultaneous_intervals,
-    stored_methods,
 )
-from ..bounds import check_delta
 from . import _layouts, _storage
-from ._advice import Advice, advise
 from ._old.pickles import json_of
 from ._printing import as_plain
-from ._report import claim, claims_of, summarise
-from ._schemas import Search
+from ._report import claim, summarise
+from ._statement import Statement
 
 _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Certificate:
+class Certificate(Statement):
     """A bound on the true risk of a selected model, with the evidence for it.
 
     Get one from ``DDWUBSelector.certificate_``, :func:`certify`, :func:`certify_counts`,
@@ -53,17 +47,6 @@ class Certificate:
         The chance that any of `claims` is wrong.
     bound : str
         Which of `bounds` is `risk_upper_bound`.
-    loss : str
-        What the risk is.
-    is_rate : bool
-        Whether the risk and the score are shown as percentages.
-    metric : str or None
-        The score that the risk is one minus, if that is no mean over the rows, such as F1. It
-        names the positive class, unless that is 1 of the labels 0 and 1.
-    score : str or None
-        The name of the score that selected, if exactly that score is certified.
-    score_offset : float
-        The score is this number less the risk.
     other_score : str or None
         The name of the score that selected, if the bound is about something else.
     n_samples : int
@@ -101,8 +84,8 @@ class Certificate:
         The construction behind each bound, with its version.
     versions : tuple of (str, str)
         The versions of Python and of the packages that issued the certificate.
-    other_claims, stored_bounds : tuple
-        What `claims` and `bounds` are made from. Read those instead.
+    deciding, other_claims, stored_bounds
+        What `claims`, `bounds` and the names above are made from. Read those instead.
     evidence : object
         What :meth:`verify` recomputes the numbers from.
 
@@ -115,106 +98,6 @@ class Certificate:
     >>> Certificate.from_json(certificate.to_json()).verify() == certificate
     True
     """
-
-    # Computed from the evidence.
-    risk_upper_bound: float
-    risk_lower_bound: float
-    empirical_risk: float
-    effective_candidates: float
-    # What a file gave as `bounds`. Otherwise they are computed when they are first read.
-    stored_bounds: tuple[tuple[str, float], ...] | None = field(default=None, compare=False)
-    other_claims: tuple[Claim, ...] = ()
-
-    # What was asked for.
-    evidence: Evidence
-    delta: float
-    bound: str
-    constructions: tuple[tuple[str, str], ...]
-
-    # What the numbers are about.
-    loss: str
-    is_rate: bool
-    n_samples: int
-    names: tuple[str, ...]
-    scored: tuple[int, ...]
-    metric: str | None = None
-    grouped: bool = False
-    weighted: bool = False
-    capped: bool = False
-    search: Search | None = None
-    score: str | None = None
-    score_offset: float = 1.0
-    other_score: str | None = None
-    greater_is_better: bool | None = None
-    constant_risk: float | None = None
-    scope: tuple[str, ...] = ()
-
-    # What a reader needs in order to trust them.
-    assumptions: tuple[str, ...] = ()
-    approximate: tuple[str, ...] = ()
-    remarks: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    fingerprint: str | None = None
-    versions: tuple[tuple[str, str], ...] = ()
-
-    def __post_init__(self) -> None:
-        measurements, is_row_mean = self.evidence.measurements, self.metric is None
-        if len(self.scored) != len(measurements) or not set(self.scored) <= {
-            *range(len(self.names))
-        }:
-            raise ValueError("The names do not match the scored candidates.")
-        if not all(each.fits(self.n_samples, is_row_mean=is_row_mean) for each in measurements):
-            raise ValueError("n_samples does not agree with the evidence.")
-        # A score is 1 less a rate or a metric's risk, or else the negative of a mean loss.
-        offsets = (1,) if self.metric or not self.score else (0, 1) if self.is_rate else (0,)
-        if self.score_offset not in offsets and not self.greater_is_better:
-            raise ValueError("score_offset does not agree with the score.")
-        if self.bound == LOWER or not {self.bound, LOWER} <= self._methods.keys():
-            raise ValueError(f"bound must be one whose construction is named; got {self.bound!r}.")
-        if any(claim.n_samples > self.n_samples for claim in self.other_claims):
-            raise ValueError("A claim rests on more rows than were held out.")
-        checked_delta(self.delta)
-
-    @property
-    def bounds(self) -> dict[str, float]:
-        """Every upper bound at the deciding claim's level; only `bound` is the guarantee."""
-        return dict(self._bounds)
-
-    @cached_property
-    def _bounds(self) -> tuple[tuple[str, float], ...]:
-        if self.stored_bounds is not None:
-            return self.stored_bounds
-        methods, level = self._methods, levels_of(self.other_claims, self.delta).deciding
-        del methods[LOWER]
-        values = {methods[self.bound]: self.risk_upper_bound}
-        for method in set(methods.values()) - values.keys():
-            values[method] = float(method.compute(self.evidence, level).value)
-        return tuple((name, values[method]) for name, method in methods.items())
-
-    @property
-    def best_index(self) -> int:
-        """The selected candidate's position in `names`."""
-        return self.scored[self.evidence.position]
-
-    @property
-    def best_name(self) -> str:
-        """The selected candidate's name."""
-        return self.names[self.best_index]
-
-    @property
-    def n_candidates(self) -> int:
-        """The number of candidates, without those that failed before the held-out rows."""
-        return self.evidence.n_candidates
-
-    @property
-    def score_lower_bound(self) -> float | None:
-        """The guarantee in the score's units, or None unless exactly that score is certified."""
-        return None if self.score is None else self.score_offset - self.risk_upper_bound
-
-    @property
-    def method(self) -> str:
-        """How the upper bound was computed, in plain words."""
-        return self._methods[self.bound].description
 
     @property
     def claim(self) -> str:
@@ -240,13 +123,10 @@ class Certificate:
         0  accuracy    NaN       0.9       >=  0.824
         1  accuracy    old       0.2       >=  0.112
         """
-        claims = claims_of(self)
+        claims = self._claims
         levels = level_of_each(self.other_claims, self.delta)
         texts = [
-            [
-                as_plain(text) if text else math.nan
-                for text in (c.quantity.name, c.subgroup, c.versus)
-            ]
+            [as_plain(text) if text else math.nan for text in (c.score.name, c.subgroup, c.versus)]
             for c in claims
         ]
         return pd.DataFrame(texts, columns=["measure", "subgroup", "versus"], dtype=object).assign(
@@ -596,14 +476,6 @@ class Certificate:
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    @cached_property
-    def _advice(self) -> Advice:
-        return advise(self)
-
-    @property
-    def _methods(self) -> dict[str, Method]:
-        return stored_methods(self.constructions, self.evidence.situation)
-
     def _level(self, delta: float | None) -> float:
         return self.delta if delta is None else checked_delta(delta)
 
@@ -611,10 +483,3 @@ class Certificate:
         names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
         compared = {f"bounds[{name!r}]": value for name, value in self._bounds}
         return {name: getattr(self, name) for name in names} | compared
-
-
-def checked_delta(delta: Any) -> float:
-    """Return `delta` as a float strictly between 0 and 1."""
-    if not isinstance(delta, Real):
-        raise TypeError(f"delta must be a number between 0 and 1 (0.05 for 95%); got {delta!r}.")
-    return check_delta(float(delta))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from html import escape
-from itertools import pairwise
 
 import pandas as pd
 
@@ -96,7 +95,7 @@ def as_html(summary: Summary) -> str:
     parts = [
         f"<p><strong>{escape(summary.claim)}</strong></p>",
         *(f"<p>{escape(text)}</p>" for text in (summary.gain, summary.together) if text),
-        _claims_as_html(summary.claims) if summary.claims else "",
+        _claims_as_html(summary.claims, summary.is_overall) if summary.claims else "",
         f"<p>{escape(' '.join([summary.selection, *summary.remarks]))}</p>",
         bullets(summary.wide, summary.forecasts) if summary.forecasts else "",
         f"<p>{escape(summary.alternative)}</p>" if summary.alternative else "",
@@ -112,7 +111,7 @@ def as_html(summary: Summary) -> str:
     return box.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
+def _claims_as_html(rows: tuple[tuple[str, ...], ...], is_overall: tuple[bool, ...]) -> str:
     def line(row: tuple[str, ...], tag: str, style: str = "") -> str:
         # Only the names may wrap; the last three columns are numbers.
         styles = [f"{_CELL};min-width:8em"] * (len(row) - 3)
@@ -125,8 +124,8 @@ def _claims_as_html(rows: tuple[tuple[str, ...], ...]) -> str:
 
     # A rule starts each measure.
     body = (
-        line(row, "td", "border-top:1px solid #8884" if not above[0].startswith(row[0]) else "")
-        for above, row in pairwise(rows)
+        line(row, "td", "border-top:1px solid #8884" if is_first else "")
+        for row, is_first in zip(rows[1:], is_overall, strict=True)
     )
     return (
         f'<table style="{_TABLE};border-collapse:collapse"><thead>{line(rows[0], "th")}</thead>'

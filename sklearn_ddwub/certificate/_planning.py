@@ -134,7 +134,7 @@ def _predicted_per_positive(objective: Objective, risk: float, recall: float | N
     """Return how many rows are predicted positive for each that is."""
     if recall is None:
         return 1.0
-    if objective.criterion.name != "1 - precision":
+    if objective.criterion.key != "precision":
         raise ValueError("expected_recall is for scoring='precision' only. Leave it out.")
     if not (isinstance(recall, Real) and 0 < recall <= 1 and risk < 1):
         raise ValueError(

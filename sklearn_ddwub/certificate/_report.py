@@ -1,17 +1,13 @@
 """A certificate in words: the one summary that every report shows."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from .._guarantee import Claim, Prior, Quantity
-from .._scores import ErrorCount
-from ._advice import COVERAGE, is_squared
+from .._guarantee import Claim, Prior
+from .._scores import ErrorCount, Score
+from ._advice import COVERAGE, Advice, advise, is_squared
 from ._printing import DOWN, NEAREST, UP, as_plain, confidence, number
-
-if TYPE_CHECKING:
-    from ._certificate import Certificate
+from ._statement import Statement
 
 _LONGEST_NAME = 200
 _EXPLANATIONS = {
@@ -46,6 +42,8 @@ class Summary(NamedTuple):
     # A header and a row for each claim, if there are several.
     claims: tuple[tuple[str, ...], ...]
     claim_bounds: tuple[float, ...]
+    # Whether each claim is about all rows, and so the first of its measure.
+    is_overall: tuple[bool, ...]
     selection: str
     remarks: tuple[str, ...]
     # For a wide bound: an opening, the changes that would narrow it, and another thing to report.
@@ -63,9 +61,10 @@ class Summary(NamedTuple):
     explanations: tuple[str, ...]
 
 
-def summarise(certificate: Certificate) -> Summary:
+def summarise(certificate: Statement) -> Summary:
     """Put a certificate into words."""
-    claims, forecasts = claims_of(certificate), _forecasts(certificate)
+    claims, advice = certificate._claims, advise(certificate)
+    forecasts = _forecasts(certificate, advice)
     deciding = claims[0]
     summary = Summary(
         claim=claim(certificate),
@@ -73,19 +72,20 @@ def summarise(certificate: Certificate) -> Summary:
         together=f"{together(certificate)}:" if len(claims) > 1 else "",
         claims=_claims_table(certificate) if len(claims) > 1 else (),
         claim_bounds=tuple(each.bound for each in claims),
+        is_overall=tuple(each.column is None for each in claims),
         selection=_selection(certificate),
         remarks=(*_baseline(certificate), *certificate.remarks),
         wide=_wide(certificate) if forecasts else "",
         forecasts=forecasts,
-        alternative=_alternative(certificate),
+        alternative=_alternative(certificate, advice),
         results=_results(certificate),
         assumptions=certificate.assumptions,
         notes=certificate.notes,
         method=_method(certificate),
         details=_details(certificate),
-        comparison_title=f"Each method's bound on the {deciding.quantity.short_name}",
+        comparison_title=f"Each method's bound on the {deciding.score.short_name}",
         comparison=tuple(
-            Item(name, shown_bound(certificate, risk), deciding.quantity.value(risk))
+            Item(name, shown_bound(certificate, risk), deciding.score.value(risk))
             for name, risk in certificate.bounds.items()
         ),
         explanations=tuple(_EXPLANATIONS.get(name, "") for name in certificate.bounds),
@@ -101,38 +101,36 @@ def _all_plain(part: Any) -> Any:
     return as_plain(part) if isinstance(part, str) else part
 
 
-def quantity_of(certificate: Certificate) -> Quantity:
-    """Return what the deciding claim speaks of, in whose name and units everything is shown."""
-    # A table is spoken of as it was read; otherwise a score is preferred to its loss.
-    as_read = certificate.greater_is_better
-    as_score = bool(certificate.score_offset) if as_read is None else as_read
-    if name := certificate.metric or (as_score and certificate.score):
-        return Quantity(name, certificate.score_offset, certificate.is_rate)
-    return Quantity(certificate.loss, None, certificate.is_rate)
-
-
-def shown(certificate: Certificate, risk: float, digits: int = 4) -> str:
+def shown(certificate: Statement, risk: float, digits: int = 4) -> str:
     """Return a risk as the score or loss that the certificate speaks of."""
-    value = quantity_of(certificate).value(risk)
+    value = certificate.deciding.value(risk)
     return number(value, NEAREST, percent=certificate.is_rate, digits=digits)
 
 
-def shown_bound(certificate: Certificate, risk: float) -> str:
+def shown_bound(certificate: Statement, risk: float) -> str:
     """Return an upper bound on the risk in the same terms, such as "at least 90.00%"."""
-    return _limit(quantity_of(certificate), risk)
+    return _limit(certificate.deciding, risk)
 
 
-def _limit(quantity: Quantity, risk: float, *, is_upper: bool = True) -> str:
-    is_floor = (quantity.offset is not None) == is_upper
-    side, rounding = ("at least", DOWN) if is_floor else ("at most", UP)
-    return f"{side} {number(quantity.value(risk), rounding, percent=quantity.is_rate)}"
+def _limit(score: Score, risk: float) -> str:
+    return f"{'at most' if score.is_loss else 'at least'} {_rounded_outwards(score, risk)}"
 
 
-def claim(certificate: Certificate) -> str:
+def _rounded_outwards(score: Score, risk: float, *, is_upper: bool = True) -> str:
+    """Return a bound on the risk in the score's units, rounded so that it stays true."""
+    rounding = UP if score.is_loss == is_upper else DOWN
+    return number(score.value(risk), rounding, percent=score.is_rate)
+
+
+def _at_most(value: float, *, percent: bool = False) -> str:
+    return f"at most {number(value, UP, percent=percent)}"
+
+
+def claim(certificate: Statement) -> str:
     """Return the guarantee in one sentence, with everything that qualifies it."""
-    quantity = quantity_of(certificate)
-    subject = _subject(certificate, quantity.name)
-    statement = f"{subject} is {_limit(quantity, certificate.risk_upper_bound)}"
+    score = certificate.deciding
+    subject = _subject(certificate, score.name)
+    statement = f"{subject} is {_limit(score, certificate.risk_upper_bound)}"
     if restated := _restated(certificate):
         statement += f" ({restated})"
 
@@ -145,7 +143,7 @@ def claim(certificate: Certificate) -> str:
     return as_plain("; ".join(clauses) + ".")
 
 
-def _subject(certificate: Certificate, name: str) -> str:
+def _subject(certificate: Statement, name: str) -> str:
     """Say which value of the deciding score or loss is claimed."""
     if not certificate.grouped:
         return f"true {name}"
@@ -154,55 +152,47 @@ def _subject(certificate: Certificate, name: str) -> str:
     return f"expected {name} on a new group"
 
 
-def why_no_score(certificate: Certificate) -> str:
+def why_no_score(certificate: Statement) -> str:
     """Say why the bound is not about the selecting score itself, in words to follow "because"."""
     if certificate.other_score:
         return f"{certificate.other_score} only picked the winner, and another loss is bounded"
     reasons = {
-        "the loss is capped": "capped" in (certificate.metric or certificate.loss),
+        "the loss is capped": certificate.deciding.is_capped,
         "it is weighted by sample_weight, and the bound is not": certificate.weighted,
         "the bound is about a new group, and not a new row": certificate.grouped,
-        "the held-out rows have unexpected labels": "expected classes" in str(certificate.metric),
+        "the held-out rows have unexpected labels": not certificate.deciding.covers_labels,
     }
     return " and ".join(filter(reasons.get, reasons)) or "`scoring` does not name the bounded loss"
 
 
-def _restated(certificate: Certificate) -> str | None:
+def _restated(certificate: Statement) -> str | None:
     """Return the same bound in the other terms that readers know, if there are any."""
-    risk = certificate.risk_upper_bound
+    score, risk = certificate.deciding, certificate.risk_upper_bound
     if certificate.evidence.selected.squared:
-        return f"capped RMSE {_limit(Quantity(''), math.sqrt(risk))}"
-    if certificate.metric or certificate.greater_is_better:
+        return f"capped RMSE {_at_most(math.sqrt(risk))}"
+    if score.is_metric or certificate.greater_is_better:
         return None
-    if quantity_of(certificate).offset is not None:
-        return f"{certificate.loss} {_limit(Quantity('', None, certificate.is_rate), risk)}"
-    if certificate.loss == "error rate":
-        return f"accuracy {_limit(Quantity('', 1.0, is_rate=True), risk)}"
+    if not score.is_loss:
+        return f"{score.risk_name} {_at_most(risk, percent=score.is_rate)}"
+    if score.key == "accuracy":
+        return f"accuracy {_limit(score.as_score('accuracy'), risk)}"
     return None
 
 
-def _scope(certificate: Certificate) -> list[str]:
+def _scope(certificate: Statement) -> list[str]:
     return ["ignoring sample weights"] * certificate.weighted + [*certificate.scope]
 
 
-def _confidence(certificate: Certificate) -> str:
+def _confidence(certificate: Statement) -> str:
     approximate = "approximate " * bool(certificate.approximate)
     return f"{approximate}{confidence(certificate.delta)} confidence"
-
-
-def claims_of(certificate: Certificate) -> tuple[Claim, ...]:
-    """Return every claim, the deciding one first."""
-    quantity = quantity_of(certificate)
-    bound, selected = quantity.value(certificate.risk_upper_bound), certificate.evidence.selected
-    deciding = Claim(quantity, (selected,), certificate.n_samples, bound=bound)
-    return (deciding, *certificate.other_claims)
 
 
 def claim_value(claim: Claim, value: float, rounding: str = NEAREST) -> str:
     """Return a number in a claim's units."""
     if math.isnan(value):
         return "undefined"
-    text = number(value, rounding, percent=claim.quantity.is_rate)
+    text = number(value, rounding, percent=claim.score.is_rate)
     if claim.versus is None:
         return text
     return ("+" * (value > 0) + text).replace("%", " points")
@@ -220,26 +210,26 @@ def claim_bound(claim: Claim) -> str:
 def claim_measure(claim: Claim) -> str:
     """Return the name of what a claim bounds. Its particulars are given once, for all rows."""
     if claim.column is None and claim.versus is None:
-        return claim.quantity.name
-    name = claim.quantity.label
+        return claim.score.name
+    name = claim.score.label
     return name if claim.versus is None else f"gain in {name}"
 
 
-def _gain(certificate: Certificate, claim: Claim) -> str:
+def _gain(certificate: Statement, claim: Claim) -> str:
     def amount(value: float, rounding: str = NEAREST) -> str:
-        text = number(value, rounding, percent=claim.quantity.is_rate)
+        text = number(value, rounding, percent=claim.score.is_rate)
         return text.replace("%", " percentage points")
 
     baseline = _shortened(str(claim.versus))
-    subject = _subject(certificate, claim.quantity.short_name)
-    better, worse = ("higher", "lower")[:: -1 if claim.quantity.offset is None else 1]
+    subject = _subject(certificate, claim.score.short_name)
+    better, worse = ("higher", "lower")[:: -1 if claim.score.is_loss else 1]
     if claim.bound > 0:
         return (
             f"A gain over the baseline, {baseline}, is shown: the selected model's {subject} is "
             f"{better} by at least {amount(claim.bound, DOWN)}."
         )
     by = "" if math.isinf(claim.bound) else f" by up to {amount(-claim.bound, UP)}"
-    name, caution = claim.quantity.short_name, f"{subject} may be {worse}{by}"
+    name, caution = claim.score.short_name, f"{subject} may be {worse}{by}"
     if claim.observed > 0:
         return (
             f"The selected model's held-out {name} was {better} than that of the baseline, "
@@ -254,7 +244,7 @@ def _gain(certificate: Certificate, claim: Claim) -> str:
     return f"A gain over the baseline, {baseline}, is not shown: the selected model's {caution}."
 
 
-def together(certificate: Certificate) -> str:
+def together(certificate: Statement) -> str:
     """Return the heading of a list of the claims."""
     n_claims = len(certificate.other_claims) + 1
     subject = {1: "The claim holds", 2: "Both claims hold at once"}.get(
@@ -263,8 +253,8 @@ def together(certificate: Certificate) -> str:
     return ", ".join([f"{subject} with {_confidence(certificate)}", *_scope(certificate)])
 
 
-def _claims_table(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
-    claims = claims_of(certificate)
+def _claims_table(certificate: Statement) -> tuple[tuple[str, ...], ...]:
+    claims = certificate._claims
     columns = {
         "Measure": [claim_measure(each) for each in claims],
         "Subgroup": [_shortened(each.subgroup or "all") for each in claims],
@@ -277,8 +267,8 @@ def _claims_table(certificate: Certificate) -> tuple[tuple[str, ...], ...]:
     return (tuple(columns), *zip(*columns.values(), strict=True))
 
 
-def _selection(certificate: Certificate) -> str:
-    name, quantity = _shortened(certificate.best_name), quantity_of(certificate)
+def _selection(certificate: Statement) -> str:
+    name, score = _shortened(certificate.best_name), certificate.deciding
     if certificate.n_candidates == 1:
         chosen = f"The only candidate was {name}."
     else:
@@ -287,16 +277,16 @@ def _selection(certificate: Certificate) -> str:
 
     held_out, selected = _held_out(certificate), certificate.evidence.selected
     if not selected.is_defined:
-        return f"{chosen} Its {quantity.short_name} is undefined on the {held_out}."
+        return f"{chosen} Its {score.short_name} is undefined on the {held_out}."
     observed = shown(certificate, certificate.empirical_risk)
     if isinstance(selected, ErrorCount):
-        count = selected.total if quantity.offset is None else selected.n_samples - selected.total
+        count = selected.total if score.is_loss else selected.n_samples - selected.total
         observed += f" ({count:,} of {selected.n_samples:,})"
-    return f"{chosen} On {held_out} its {quantity.short_name} was {observed}."
+    return f"{chosen} On {held_out} its {score.short_name} was {observed}."
 
 
-def _how_selected(certificate: Certificate) -> str:
-    evidence, quantity = certificate.evidence, quantity_of(certificate)
+def _how_selected(certificate: Statement) -> str:
+    evidence, score = certificate.evidence, certificate.deciding
     if certificate.search == "folds" and isinstance(evidence.rule, Prior):
         if evidence.n_finalists == 1:
             return "by cross-validation"
@@ -304,33 +294,33 @@ def _how_selected(certificate: Certificate) -> str:
             f"by cross-validation and the held-out {_units(certificate)}, on which the best "
             f"{evidence.n_finalists:,} were compared"
         )
-    best = "lowest" if quantity.offset is None else "highest"
-    return evidence.rule.wording(f"{best} held-out {quantity.short_name}")
+    best = "lowest" if score.is_loss else "highest"
+    return evidence.rule.wording(f"{best} held-out {score.short_name}")
 
 
-def _baseline(certificate: Certificate) -> tuple[str, ...]:
+def _baseline(certificate: Statement) -> tuple[str, ...]:
     if (constant := certificate.constant_risk) is None:
         return ()
-    name, result = quantity_of(certificate).short_name, shown(certificate, constant)
-    if certificate.metric and not constant:
+    name, result = certificate.deciding.short_name, shown(certificate, constant)
+    if certificate.deciding.is_metric and not constant:
         return (f"A constant prediction can reach {result} {name}, so check another score too.",)
     verdict = "" if certificate.risk_upper_bound < constant else " The bound does not beat it."
     return (f"On the same rows, the best constant prediction's {name} was {result}.{verdict}",)
 
 
-def _wide(certificate: Certificate) -> str:
+def _wide(certificate: Statement) -> str:
     return (
         f"The bound is wide. Another attempt needs new held-out {_units(certificate)}. With the "
-        f"same results, its bound on the {quantity_of(certificate).short_name} would be:"
+        f"same results, its bound on the {certificate.deciding.short_name} would be:"
     )
 
 
-def _forecasts(certificate: Certificate) -> tuple[str, ...]:
-    advice, lines = certificate._advice, []
+def _forecasts(certificate: Statement, advice: Advice) -> tuple[str, ...]:
+    lines = []
 
     def about(risk: float) -> str:
         if certificate.is_rate and 0.01 < risk < 0.99:
-            return f"about {quantity_of(certificate).value(risk):.1%}"
+            return f"about {certificate.deciding.value(risk):.1%}"
         return f"about {shown(certificate, risk, digits=3)}"
 
     if advice.rows:
@@ -349,36 +339,36 @@ def _forecasts(certificate: Certificate) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _alternative(certificate: Certificate) -> str:
-    if (error := certificate._advice.error) is None:
+def _alternative(certificate: Statement, advice: Advice) -> str:
+    if (error := advice.error) is None:
         return ""
     return (
         f"error_quantile({COVERAGE}) needs no cap and no new rows: {COVERAGE:.0%} of future errors "
-        f"are {_limit(Quantity(''), error)}. That is a separate statement, with "
+        f"are {_at_most(error)}. That is a separate statement, with "
         f"{_confidence(certificate)}."
     )
 
 
-def _results(certificate: Certificate) -> tuple[Item, ...]:
-    quantity, selected = quantity_of(certificate), certificate.evidence.selected
+def _results(certificate: Statement) -> tuple[Item, ...]:
+    score, selected = certificate.deciding, certificate.evidence.selected
     labels = ("Score", "Held-out score", "Score at least", "Score at most")
-    if quantity.offset is None:
+    if score.is_loss:
         labels = ("Loss", "Held-out loss", "Upper bound", "Lower bound")
 
     def end(label: str, risk: float, *, is_upper: bool) -> Item:
-        value = _limit(quantity, risk, is_upper=is_upper).split(" ", 2)[2]
+        value = _rounded_outwards(score, risk, is_upper=is_upper)
         level = f"one-sided, {confidence(certificate.delta)}"
         if certificate.other_claims:
             level += " with the other claims" if is_upper else " on its own"
         text = f"{value} ({level})" if is_upper or selected.is_two_sided else "no bound"
-        return Item(label, text, quantity.value(risk))
+        return Item(label, text, score.value(risk))
 
     observed, risk = Item(labels[1], "undefined on these rows"), certificate.empirical_risk
     if selected.is_defined:
-        observed = Item(labels[1], shown(certificate, risk), quantity.value(risk))
+        observed = Item(labels[1], shown(certificate, risk), score.value(risk))
     return (
         Item("Selected model", certificate.best_name),
-        Item(labels[0], quantity.name),
+        Item(labels[0], score.name),
         observed,
         end(labels[2], certificate.risk_upper_bound, is_upper=True),
         end(labels[3], certificate.risk_lower_bound, is_upper=False),
@@ -387,7 +377,7 @@ def _results(certificate: Certificate) -> tuple[Item, ...]:
     )
 
 
-def _details(certificate: Certificate) -> tuple[Item, ...]:
+def _details(certificate: Statement) -> tuple[Item, ...]:
     evidence, effective = certificate.evidence, certificate.effective_candidates
     has_seed = evidence.is_seeded or certificate.search  # a search's seed also split the rows
     items = (
@@ -400,7 +390,7 @@ def _details(certificate: Certificate) -> tuple[Item, ...]:
     return tuple(item for item in items if item.text)
 
 
-def _allowance(certificate: Certificate) -> str:
+def _allowance(certificate: Statement) -> str:
     effective, actual = certificate.effective_candidates, certificate.n_candidates
     if effective == 1:
         return "none needed"
@@ -412,7 +402,7 @@ def _allowance(certificate: Certificate) -> str:
     return f"widens the bound {side} than {standard} would, as if there had been {count}"
 
 
-def _method(certificate: Certificate) -> str:
+def _method(certificate: Statement) -> str:
     method, evidence = certificate._methods[certificate.bound], certificate.evidence
     names = f'bound="{certificate.bound}"'
     if evidence.selected.limit_name and not method.has_own_limit:
@@ -421,11 +411,11 @@ def _method(certificate: Certificate) -> str:
     return f"{text}. {method.if_unknown}" if evidence.n_unknown and method.if_unknown else text
 
 
-def _units(certificate: Certificate) -> str:
+def _units(certificate: Statement) -> str:
     return "groups" if certificate.grouped else "rows"
 
 
-def _held_out(certificate: Certificate) -> str:
+def _held_out(certificate: Statement) -> str:
     return _count(
         certificate.n_samples, "held-out group" if certificate.grouped else "held-out row"
     )

@@ -1,114 +1,109 @@
-"""Why a search under ``require=`` has no winner."""
+"""Say how close a search under ``require=`` came when it has no winner, and what would help."""
 
 import math
-from collections.abc import Sequence
 
-from .._guarantee import Measured, Requirement, RequirementRule, RequirementTests, passes
-from .._scores import Measurement
-from ._issue import HoldoutSample, Request
+from .._guarantee import HeldOutResults, Measured, Requirement, RequirementRule, Uncapped, passes
+from .._scores import Measurement, Objective, Score
 from ._planning import fewest_rows
 from ._printing import DOWN, NEAREST, UP, as_plain, number
 
 _MOST_ROWS_TO_SUGGEST = 10**6
+_OPENING = "No candidate is certified to meet `require`."
 
 
-def explain_shortfall(
-    request: Request, sample: HoldoutSample, tests: RequirementTests, names: Sequence[str]
-) -> str:
-    """Say whether the tests or a result without its cap stood in the way, and what would help."""
-    rule, alpha = request.rule, request.levels.requirements
+def explain_shortfall(results: HeldOutResults) -> str:
+    """Say whether the tests stood in the way, or a result without its cap."""
+    rule, tests = results.request.rule, results.choice.tests
     assert isinstance(rule, RequirementRule)
+    assert tests
+    alpha, wanted = results.request.levels.requirements, rule.requirements
     if passed := rule.passed(tests, alpha):
-        index = min(passed, key=lambda j: _largest_miss(rule, tests, j))
+        index = min(passed, key=lambda each: _largest_miss(wanted, tests.uncapped[each]))
         outcome = "passed the tests, which are of capped scores"
-    else:
-        index, outcome = rule.closest(tests, alpha)[0], rule.was_closest
-        if not _is_flattered(rule, tests, index):
-            return _closest_miss(request, sample, tests, names)
-    results = zip(rule.requirements, tests.uncapped[index], strict=True)
-    misses = "; ".join(
-        _miss(requirement, risk)
-        for requirement, risk in results
-        if risk is not None and not requirement.is_met_uncapped(risk)
-    )
-    units = "rows" if sample.groups is None else "groups"
-    return (
-        f"No candidate is certified to meet `require`. {as_plain(names[index])} {outcome}. But on "
-        f"{sample.n_samples:,} held-out {units}, without the cap, {misses}. Require less, or try "
-        "candidates that make fewer large errors."
-    )
+        return _without_the_cap(results, index, outcome, wanted, tests.uncapped[index])
 
-
-def _largest_miss(rule: RequirementRule, tests: RequirementTests, index: int) -> float:
-    """Return a candidate's largest uncapped risk, as a multiple of the risk that is allowed."""
-    results = zip(rule.requirements, tests.uncapped[index], strict=True)
-    return max(risk / wanted.slack(0.0) for wanted, risk in results if risk is not None)
-
-
-def _is_flattered(rule: RequirementRule, tests: RequirementTests, index: int) -> bool:
-    """Return whether a candidate's results are good enough only with the caps."""
-    if not (measured := tests.of(index)) or rule.meets_uncapped(tests.uncapped[index]):
-        return False
-    results = zip(rule.requirements, measured, strict=True)
-    return all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in results)
-
-
-def _miss(requirement: Requirement, risk: float) -> str:
-    quantity = requirement.quantity
-    side, rounding = ("at most", UP) if quantity.offset is None else ("at least", DOWN)
-    value, percent = quantity.value(risk), quantity.is_rate
-    found = number(value, rounding, percent=percent) if math.isfinite(value) else str(value)
-    wanted = number(requirement.value, NEAREST, percent=percent)
-    name = quantity.short_name.removeprefix("capped ")
-    return f"its {name} was {found}, where {side} {wanted} is required"
-
-
-def _closest_miss(
-    request: Request, sample: HoldoutSample, tests: RequirementTests, names: Sequence[str]
-) -> str:
-    """Say how close a search came when no candidate passed, and what would help."""
-    rule, n_samples = request.rule, sample.n_samples
-    assert isinstance(rule, RequirementRule)
-    index, level = rule.closest(tests, request.levels.requirements)
-    opening, name = "No candidate is certified to meet `require`.", as_plain(names[index])
+    index, level = rule.closest(tests, alpha)
+    name, sample = as_plain(results.names[index]), results.sample
     if not (measured := tests.of(index)):
         return (
-            f"{opening} The first to be tested, {name}, failed on the held-out rows, which ends "
+            f"{_OPENING} The first to be tested, {name}, failed on the held-out rows, which ends "
             "the tests. Its error is in cv_results_['failure']."
         )
-    units = "rows" if sample.groups is None else "groups"
-    results = "; ".join(map(_result, rule.requirements, measured, [level] * len(measured)))
-    advice = _advice(rule.requirements, measured, level, n_samples, units)
-    held_out = f"{n_samples:,} held-out {units}"
-    return f"{opening} {name} {rule.was_closest}. On {held_out}, {results}. {advice}"
+    if not _look_good_enough(wanted, measured):
+        advice = (
+            f"The held-out result itself falls short, so it does not tell how many {sample.units} "
+            "would do. Require less, or try better candidates."
+        )
+    elif rule.meets_uncapped(tests.uncapped[index]):
+        advice = _rows_needed(wanted, measured, level, sample.n_samples, sample.units)
+    else:
+        return _without_the_cap(results, index, rule.was_closest, wanted, tests.uncapped[index])
+    found = "; ".join(_result(*pair, level) for pair in zip(wanted, measured, strict=True))
+    held_out = f"{sample.n_samples:,} held-out {sample.units}"
+    return f"{_OPENING} {name} {rule.was_closest}. On {held_out}, {found}. {advice}"
+
+
+def _largest_miss(requirements: tuple[Requirement, ...], uncapped: Uncapped) -> float:
+    """Return a candidate's largest uncapped risk, as a multiple of the risk that is allowed."""
+    pairs = zip(requirements, uncapped, strict=True)
+    return max(risk / wanted.slack(0.0) for wanted, risk in pairs if risk is not None)
+
+
+def _look_good_enough(requirements: tuple[Requirement, ...], measured: Measured) -> bool:
+    pairs = zip(requirements, measured, strict=True)
+    return all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in pairs)
+
+
+def _without_the_cap(
+    results: HeldOutResults,
+    index: int,
+    outcome: str,
+    requirements: tuple[Requirement, ...],
+    uncapped: Uncapped,
+) -> str:
+    triples = zip(requirements, results.request.required, uncapped, strict=True)
+    misses = "; ".join(
+        _miss(requirement, objective, risk)
+        for requirement, objective, risk in triples
+        if risk is not None and not requirement.is_met_uncapped(risk)
+    )
+    return (
+        f"{_OPENING} {as_plain(results.names[index])} {outcome}. But on "
+        f"{results.sample.n_samples:,} held-out {results.sample.units}, without the cap, {misses}. "
+        "Require less, or try candidates that make fewer large errors."
+    )
+
+
+def _miss(requirement: Requirement, objective: Objective, risk: float) -> str:
+    found, name = _shown(requirement.score, risk, is_bound=True), objective.criterion.plain_name
+    return f"its {name} was {found}, where {_wanted(requirement)}"
 
 
 def _result(requirement: Requirement, measurement: Measurement, level: float) -> str:
-    quantity = requirement.quantity
-    side, rounding = ("at most", UP) if quantity.offset is None else ("at least", DOWN)
-
-    def shown(value: float, rounding: str = NEAREST) -> str:
-        finite = math.isfinite(value)
-        return number(value, rounding, percent=quantity.is_rate) if finite else str(value)
-
-    wanted = f"{side} {shown(requirement.value)} is required"
+    score, wanted = requirement.score, _wanted(requirement)
     if not measurement.is_defined:
-        return f"its {quantity.name} is undefined there, and {wanted}"
-    observed = shown(quantity.value(measurement.risk))
-    bound = shown(quantity.value(measurement.upper_limit(level)), rounding)
-    return f"its {quantity.name} was {observed} and the bound reached {bound}, where {wanted}"
+        return f"its {score.name} is undefined there, and {wanted}"
+    observed = _shown(score, measurement.risk, is_bound=False)
+    bound = _shown(score, measurement.upper_limit(level), is_bound=True)
+    return f"its {score.name} was {observed} and the bound reached {bound}, where {wanted}"
 
 
-def _advice(
+def _wanted(requirement: Requirement) -> str:
+    side = "at most" if requirement.score.is_loss else "at least"
+    value = number(requirement.value, NEAREST, percent=requirement.score.is_rate)
+    return f"{side} {value} is required"
+
+
+def _shown(score: Score, risk: float, *, is_bound: bool) -> str:
+    if not math.isfinite(value := score.value(risk)):
+        return str(value)
+    outwards = UP if score.is_loss else DOWN
+    return number(value, outwards if is_bound else NEAREST, percent=score.is_rate)
+
+
+def _rows_needed(
     requirements: tuple[Requirement, ...], measured: Measured, level: float, n: int, units: str
 ) -> str:
-    pairs = zip(requirements, measured, strict=True)
-    if not all(each.is_defined and wanted.slack(each.risk) > 0 for wanted, each in pairs):
-        return (
-            f"The held-out result itself falls short, so it does not tell how many {units} would "
-            "do. Require less, or try better candidates."
-        )
-
     def suffices(size: int) -> bool:
         return size > n and passes(requirements, (*(m.resized(size / n) for m in measured),), level)
 

@@ -1,7 +1,5 @@
 """Write a certificate as JSON and read it back. Reading runs no code from the file."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json
@@ -10,32 +8,66 @@ import sys
 import zlib
 from dataclasses import asdict, fields, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from msgspec import convert, structs
+from msgspec import convert, structs, to_builtins
 
-from .._guarantee import RULES, Claim, Evidence, Quantity, RequirementTests
-from .._scores import Measurement
+from .._guarantee import RULES, Claim, Evidence, RequirementTests
+from .._scores import Criterion, Measurement, Score
 from ..bounds import ReplayDesign
-from ._schemas import Claim2, Evidence2, Format1, Format2, Tests2, upgrade
+from ._old.files import upgraded
+from ._report import claim
+from ._schema import (
+    FORMAT_VERSION,
+    StoredCertificate,
+    StoredClaim,
+    StoredEvidence,
+    StoredScore,
+    StoredTests,
+)
+from ._statement import Statement
 
-if TYPE_CHECKING:
-    from ._certificate import Certificate
-
-Loaded = TypeVar("Loaded", bound="Certificate")
+Loaded = TypeVar("Loaded", bound=Statement)
 
 FORMAT = "sklearn-ddwub certificate"
-FORMAT_VERSION = 2
 # A small file must not unpack to fill the memory. This is room for 2 billion 0/1 losses.
 MAX_UNPACKED_BYTES = 2**28
 # Written for readers of the file. A loaded certificate derives them again, and they must agree.
-_DERIVED = ("best_name", "best_index", "n_candidates")
+_DERIVED = (
+    *("best_name", "best_index", "n_candidates"),
+    *("loss", "metric", "score", "score_offset", "is_rate"),
+)
 # The stored fields that the evidence and the measurements have under another name.
 _ATTRIBUTES = {"winner": "position", "rows": "bits"}
 _STORED_NAMES = {attribute: name for name, attribute in _ATTRIBUTES.items()}
 
 
-def dump(certificate: Certificate, *, in_pickle: bool = False) -> str:
+class _Blobs:
+    """Turns bytes into compressed text and back, up to a size for the whole file."""
+
+    def __init__(self, in_pickle: bool) -> None:
+        self.room = sys.maxsize - 1 if in_pickle else MAX_UNPACKED_BYTES
+        # Whoever saves a pickle decides whether to spend time on compressing it.
+        self.level = zlib.Z_NO_COMPRESSION if in_pickle else zlib.Z_DEFAULT_COMPRESSION
+
+    def pack(self, data: bytes) -> str:
+        self.room -= len(data)
+        if self.room < 0:
+            raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
+        return base64.b64encode(zlib.compress(data, self.level)).decode() if data else ""
+
+    def unpack(self, text: str) -> bytes:
+        if text == "":
+            return b""
+        reader = zlib.decompressobj()
+        data = reader.decompress(base64.b64decode(text, validate=True), self.room + 1)
+        self.room -= len(data)
+        if self.room < 0 or not reader.eof:
+            raise ValueError(f"its losses are cut short, or exceed {MAX_UNPACKED_BYTES:,} bytes")
+        return data
+
+
+def dump(certificate: Statement, *, in_pickle: bool = False) -> str:
     """Return the certificate as JSON, one top-level key to a line.
 
     Saving a model must be quick and must not fail. So `in_pickle`, the bounds for comparison are
@@ -43,20 +75,24 @@ def dump(certificate: Certificate, *, in_pickle: bool = False) -> str:
     """
     evidence, blobs = certificate.evidence, _Blobs(in_pickle)
     bounds = dict(certificate.stored_bounds or ()) if in_pickle else certificate.bounds
+    scores = dict.fromkeys(each.score for each in certificate._claims)
+    places = {score: place for place, score in enumerate(scores)}
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "claim": certificate.claim,
+        "claim": claim(certificate),
         "method": certificate.method,
-        **{name: getattr(certificate, name) for name in Format2.__struct_fields__},
+        **{name: getattr(certificate, name, None) for name in StoredCertificate.__struct_fields__},
         "risk_upper_bound": _or_null(certificate.risk_upper_bound),
         "bounds": {name: _or_null(value) for name, value in bounds.items()},
         "versions": dict(certificate.versions),
         "constructions": dict(certificate.constructions),
-        "other_claims": [_write_claim(claim, blobs) for claim in certificate.other_claims],
+        "scores": list(map(_write_score, scores)),
+        "other_claims": [_write_claim(each, places, blobs) for each in certificate.other_claims],
     }
     document["evidence"] = {
-        name: getattr(evidence, _ATTRIBUTES.get(name, name)) for name in Evidence2.__struct_fields__
+        name: getattr(evidence, _ATTRIBUTES.get(name, name))
+        for name in StoredEvidence.__struct_fields__
     } | {
         "rule": evidence.rule.name,
         "rows": blobs.pack(evidence.bits),
@@ -82,14 +118,14 @@ def load(text: str | bytes, cls: type[Loaded], *, in_pickle: bool = False) -> Lo
         ) from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'This is not a certificate: its "format" is not "{FORMAT}".')
-    if (version := document.get("format_version")) not in (1, FORMAT_VERSION):
+    if (version := document.get("format_version", 0)) not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
             f"This certificate has format version {version!r}, and this release reads up to "
             f"version {FORMAT_VERSION}. Upgrade sklearn-ddwub to read a newer one."
         )
     try:
-        current = upgrade(convert(document, Format1)) if version == 1 else document
-        certificate = _read(convert(current, Format2), cls, _Blobs(in_pickle))
+        current = upgraded(document, int(version))
+        certificate = _read(convert(current, StoredCertificate), cls, _Blobs(in_pickle))
         # Format 1 has none, so a checksum there shows that the version was edited.
         if document.get("checksum") != (None if version == 1 else checksum(document)):
             raise ValueError("its checksum does not match, so a field was edited or lost")
@@ -105,7 +141,7 @@ def checksum(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def _read(stored: Format2, cls: type[Loaded], blobs: _Blobs) -> Loaded:
+def _read(stored: StoredCertificate, cls: type[Loaded], blobs: _Blobs) -> Loaded:
     found = stored.evidence
     parts = structs.asdict(found)
     parts |= {
@@ -117,9 +153,11 @@ def _read(stored: Format2, cls: type[Loaded], blobs: _Blobs) -> Loaded:
         "measurements": tuple(_read_measurement(each, blobs) for each in found.measurements),
     }
     content = structs.asdict(stored)
+    scores = list(map(_read_score, content.pop("scores")))
     content |= {
+        "deciding": scores[0],
         "evidence": Evidence(**_renamed(parts, _ATTRIBUTES)),
-        "other_claims": tuple(_read_claim(claim, blobs) for claim in stored.other_claims),
+        "other_claims": tuple(_read_claim(each, scores, blobs) for each in stored.other_claims),
         "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
         "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},
         "versions": tuple(stored.versions.items()),
@@ -138,7 +176,7 @@ def _write_tests(tests: RequirementTests, blobs: _Blobs) -> dict[str, Any]:
     return {"candidates": tests.candidates, "results": results}
 
 
-def _read_tests(stored: Tests2, blobs: _Blobs) -> RequirementTests:
+def _read_tests(stored: StoredTests, blobs: _Blobs) -> RequirementTests:
     results = (
         tuple(_read_measurement(m, blobs) for m in each) if each else None
         for each in stored.results
@@ -146,19 +184,42 @@ def _read_tests(stored: Tests2, blobs: _Blobs) -> RequirementTests:
     return RequirementTests(stored.candidates, tuple(results))
 
 
-def _write_claim(claim: Claim, blobs: _Blobs) -> dict[str, Any]:
-    return {name: getattr(claim, name) for name in Claim2.__struct_fields__} | {
-        "quantity": asdict(claim.quantity),
+def _write_score(score: Score) -> dict[str, Any]:
+    criterion = score.criterion and {"type": score.criterion.stored_as, **vars(score.criterion)}
+    # A loss's settings may be NumPy's numbers.
+    return to_builtins(vars(score) | {"criterion": criterion}, enc_hook=lambda value: value.item())
+
+
+def _read_score(stored: StoredScore) -> Score:
+    content = structs.asdict(stored)
+    if stored.criterion is not None:
+        tag = str(stored.criterion.get("type"))
+        if not (cls := Criterion.types.get(tag)):
+            raise ValueError(f"{tag!r:.60} is not a known criterion; a newer release may have it")
+        settings = {key: _with_tuples(value) for key, value in stored.criterion.items()}
+        content["criterion"] = convert(settings, cls)
+    return Score(**content)
+
+
+def _with_tuples(value: Any) -> Any:
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+
+
+def _write_claim(claim: Claim, places: dict[Score, int], blobs: _Blobs) -> dict[str, Any]:
+    return {name: getattr(claim, name) for name in StoredClaim.__struct_fields__} | {
+        "score": places[claim.score],
         "bound": None if math.isinf(claim.bound) else claim.bound,
         "worst": None if math.isinf(claim.worst) else claim.worst,
         "measurements": [_write_measurement(each, blobs) for each in claim.measurements],
     }
 
 
-def _read_claim(stored: Claim2, blobs: _Blobs) -> Claim:
+def _read_claim(stored: StoredClaim, scores: list[Score], blobs: _Blobs) -> Claim:
+    if stored.score >= len(scores):
+        raise ValueError("a claim's score is not among the scores")
     content = structs.asdict(stored)
     content |= {
-        "quantity": Quantity(**structs.asdict(stored.quantity)),
+        "score": scores[stored.score],
         "worst": math.inf if stored.worst is None else stored.worst,
         "measurements": tuple(_read_measurement(each, blobs) for each in stored.measurements),
     }
@@ -208,28 +269,3 @@ def _finite(text: str) -> float:
     if not math.isfinite(value := float(text)):
         raise ValueError(f"{text:.20} is not a finite number")
     return value
-
-
-class _Blobs:
-    """Turns bytes into compressed text and back, up to a size for the whole file."""
-
-    def __init__(self, in_pickle: bool) -> None:
-        self.room = sys.maxsize - 1 if in_pickle else MAX_UNPACKED_BYTES
-        # Whoever saves a pickle decides whether to spend time on compressing it.
-        self.level = zlib.Z_NO_COMPRESSION if in_pickle else zlib.Z_DEFAULT_COMPRESSION
-
-    def pack(self, data: bytes) -> str:
-        self.room -= len(data)
-        if self.room < 0:
-            raise ValueError(f"The losses exceed {MAX_UNPACKED_BYTES:,} bytes: too many to store.")
-        return base64.b64encode(zlib.compress(data, self.level)).decode() if data else ""
-
-    def unpack(self, text: str) -> bytes:
-        if text == "":
-            return b""
-        reader = zlib.decompressobj()
-        data = reader.decompress(base64.b64decode(text, validate=True), self.room + 1)
-        self.room -= len(data)
-        if self.room < 0 or not reader.eof:
-            raise ValueError(f"its losses are cut short, or exceed {MAX_UNPACKED_BYTES:,} bytes")
-        return data

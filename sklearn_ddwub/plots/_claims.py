@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from .._guarantee import Claim
-from ..certificate import as_plain, claim_bound, claim_measure, claims_of, together
+from ..certificate import as_plain, claim_bound, claim_measure, together
 from ._displays import OTHER, SELECTED, Display, shortened
 
 _ROW_HEIGHT, _PANEL_HEIGHT, _MOST_HEIGHT = 0.24, 0.6, 300.0
@@ -47,8 +47,8 @@ class ClaimsDisplay(Display):
     def _panels(self) -> list[list[Claim]]:
         panels: dict[Any, list[Claim]] = {}
         # A subgroup's label leaves out its score, so no requirement may come between the two.
-        for claim in sorted(claims_of(self.certificate), key=lambda c: c.required is not None):
-            units = claim.quantity.is_rate or claim.quantity.short_name
+        for claim in sorted(self.certificate._claims, key=lambda c: c.required is not None):
+            units = claim.score.is_rate or claim.score.short_name
             panels.setdefault((units, claim.is_floor, claim.versus), []).append(claim)
         return list(panels.values())
 
@@ -112,22 +112,21 @@ def _draw_panel(ax: Axes, claims: list[Claim], deciding: Claim) -> None:
         side.tick_params(axis="y", length=0)
         side.spines[["left", "right", "top"]].set_visible(False)
     ax.grid(axis="x", alpha=0.3)
-    if first.quantity.is_rate:
+    if first.score.is_rate:
         unit = "%" if first.versus is None else ""
         ax.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}{unit}"))
     ax.set_xlabel(textwrap.fill(as_plain(_axis_label(first)), 60), parse_math=False, size="small")
 
 
 def _label(claim: Claim) -> str:
-    name = claim.subgroup or (claim_measure(claim) if claim.versus else claim.quantity.label)
+    name = claim.subgroup or (claim_measure(claim) if claim.versus else claim.score.label)
     return f"{shortened(name)} (n={claim.n_samples:,})"
 
 
 def _axis_label(claim: Claim) -> str:
     if claim.versus is not None:
         return (
-            f"gain over {shortened(claim.versus)}"
-            + ", in percentage points" * claim.quantity.is_rate
+            f"gain over {shortened(claim.versus)}" + ", in percentage points" * claim.score.is_rate
         )
     direction = "higher is better" if claim.is_floor else "lower is better"
-    return direction if claim.quantity.is_rate else f"{claim.quantity.name}; {direction}"
+    return direction if claim.score.is_rate else f"{claim.score.name}; {direction}"

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, StrMetho
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..certificate import Certificate, as_plain, confidence, quantity_of, shown, shown_bound
+from ..certificate import Certificate, as_plain, confidence, shown, shown_bound
 
 SELECTED, OTHER = "#c8501e", "#3d76a8"
 _MOST_NAMES = 40
@@ -97,11 +97,11 @@ class Display(ABC):
 
     def _label_values(self, axis: Axis) -> None:
         """Label an axis that is in the units of the certificate's own score or loss."""
-        quantity = quantity_of(self.certificate)
-        better = "lower" if quantity.offset is None else "higher"
-        label = f"{quantity.name}; {better} is better"
+        score = self.certificate.deciding
+        better = "lower" if score.is_loss else "higher"
+        label = f"{score.name}; {better} is better"
         axis.set_label_text(textwrap.fill(as_plain(label), 70), parse_math=False)
-        if quantity.is_rate:
+        if score.is_rate:
             axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}%"))
 
     @property
@@ -143,11 +143,11 @@ class CandidateRankingDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         certificate, table = self.certificate, self.certificate.ranking()
-        quantity, ranks = quantity_of(certificate), np.arange(1, len(table) + 1)
+        score, ranks = certificate.deciding, np.arange(1, len(table) + 1)
         observed, *ends = (
-            table[column].map(quantity.value) for column in ("empirical_risk", "lower", "upper")
+            table[column].map(score.value) for column in ("empirical_risk", "lower", "upper")
         )
-        held_out = f"held-out {shortened(quantity.short_name)}"
+        held_out = f"held-out {shortened(score.short_name)}"
         intervals = f"{confidence(certificate.delta)} intervals, all at once"
         if len(table) <= _MOST_NAMES:
             ax.hlines(ranks, ends[0], ends[1], color=OTHER, alpha=0.5, label=intervals)
@@ -164,11 +164,11 @@ class CandidateRankingDisplay(Display):
         rank = ranks[table["selected"].to_numpy()]
         selected = f"selected: {shortened(certificate.best_name)}"
         ax.plot(
-            [quantity.value(certificate.empirical_risk)], rank, "D", color=SELECTED, label=selected
+            [score.value(certificate.empirical_risk)], rank, "D", color=SELECTED, label=selected
         )
         upper = certificate.risk_upper_bound
         bound = f"its {self._guarantee}: {shown_bound(certificate, upper)}"
-        ax.axvline(quantity.value(upper), color=SELECTED, linestyle="--", label=bound)
+        ax.axvline(score.value(upper), color=SELECTED, linestyle="--", label=bound)
         self._label_values(ax.xaxis)
         legend = ax.legend(
             loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small"
@@ -208,12 +208,12 @@ class BoundComparisonDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         certificate = self.certificate
-        quantity = quantity_of(certificate)
-        observed, margins = quantity.value(certificate.empirical_risk), []
+        score = certificate.deciding
+        observed, margins = score.value(certificate.empirical_risk), []
         for name, risk in sorted(certificate.bounds.items(), key=lambda item: item[1]):
             chosen = name == certificate.bound
             # An infinite bound has its label but no bar.
-            margins.append(quantity.value(risk) - observed if risk < np.inf else 0.0)
+            margins.append(score.value(risk) - observed if risk < np.inf else 0.0)
             bar = ax.barh(name, margins[-1], left=observed, color=SELECTED if chosen else OTHER)
             label = shown_bound(certificate, risk) + (f", {self._guarantee}" if chosen else "")
             ax.bar_label(bar, [label], padding=4, fontsize="small")
@@ -223,7 +223,7 @@ class BoundComparisonDisplay(Display):
             ax.set_xlim(*sorted([observed - 0.02 * widest, observed + 1.6 * widest]))
         ax.invert_yaxis()
         title = (
-            f"From the held-out {quantity.short_name}, "
+            f"From the held-out {score.short_name}, "
             f"{shown(certificate, certificate.empirical_risk)}, to each method's "
             f"{confidence(certificate.delta)} bound"
         )
@@ -290,7 +290,7 @@ class HoldoutSizeDisplay(Display):
         ax.set_ylabel("distance" + ", in percentage points" * certificate.is_rate)
         if certificate.is_rate:
             ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}"))
-        name = quantity_of(certificate).short_name
+        name = certificate.deciding.short_name
         title = f"Forecast: how far the bound would be from the held-out {name}"
         ax.set_title(textwrap.fill(as_plain(title), 80), fontsize="medium", parse_math=False)
         ax.grid(alpha=0.3)
