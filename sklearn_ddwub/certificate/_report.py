@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .._guarantee import Claim, Prior
 from .._scores import ErrorCount, Score
-from ._advice import COVERAGE, Advice, advise, is_squared
+from ._forecasts import COVERAGE, Advice, advise, is_squared
 from ._printing import DOWN, NEAREST, UP, as_plain, confidence, number
 from ._statement import Statement
 
