@@ -19,6 +19,7 @@ from .._guarantee import (
     read_requirements,
     read_subgroups,
 )
+from .._leaks import check_index
 from .._scores import (
     Array,
     Loss,
@@ -47,6 +48,7 @@ def certify_predictions(
     groups: Any = None,
     subgroups: Any = None,
     baseline: Any = None,
+    assume_iid: bool = False,
     require: Mapping[Any, float] | None = None,
     delta: float = 0.05,
     bound: str = "ddwub",
@@ -77,7 +79,7 @@ def certify_predictions(
         Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
         candidates that are certified to meet all of them wins. A score that is certified with a
         cap must also reach its value without the cap, on these rows.
-    groups, subgroups, baseline, delta, bound, prior, random_state
+    groups, subgroups, baseline, assume_iid, delta, bound, prior, random_state
         As for :func:`certify`.
 
     Returns
@@ -88,7 +90,9 @@ def certify_predictions(
     Raises
     ------
     NotCertifiedError
-        If no candidate is certified to meet `require`. The message says how close one came.
+        If no candidate is certified to meet `require`. The message says how close one came. Also
+        if rows that share a label of the index, or are neighbours in time, have similar targets.
+        The index is that of `y_true`, or else that of the predictions.
 
     Examples
     --------
@@ -138,6 +142,17 @@ def certify_predictions(
         has_subgroups=bool(sample.subgroups),
         baseline_name=None if position is None else candidate_names([baseline])[0],
     )
+    findings = Findings()
+    check_index(
+        findings,
+        [y_true, *columns],
+        lambda: labels,
+        called="targets",
+        are_classes=not objective.criterion.compares_numbers,
+        groups=groups,
+        subgroups=subgroups,
+        assume_iid=assume_iid,
+    )
     candidates = list(zip(keys, columns, strict=True))
     results = HeldOutResults(
         request,
@@ -148,7 +163,7 @@ def certify_predictions(
         required=scorer.required_scores(request.required, candidates),
     )
 
-    findings = Findings(fingerprint=_fingerprint(results.truth))
+    findings.fingerprint = _fingerprint(results.truth)
     findings.doubts += _mostly_wrong(results)
     if objective.criterion.compares_labels:
         findings.doubts += _stray_label(candidates, known)

@@ -1,7 +1,7 @@
 """Certificates from results that the user has measured: counts of errors, or a table."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._guarantee import (
     choose_rule,
     read_subgroups,
 )
+from .._leaks import check_index
 from .._scores import (
     CountedErrors,
     ErrorCount,
@@ -91,6 +92,7 @@ def certify(
     groups: Any = None,
     subgroups: Any = None,
     baseline: Any = None,
+    assume_iid: bool = False,
     limit: str = "gaffke",
     delta: float = 0.05,
     bound: str = "ddwub",
@@ -122,6 +124,9 @@ def certify(
         A column, or several, with at most 250 values each. Each value gets a claim of its own.
     baseline : str or int, optional
         The name of a column that is no candidate. The certificate bounds the winner's gain over it.
+    assume_iid : bool, default=False
+        Vouch that the rows are independent draws. Otherwise, unless there are `groups`, a pandas
+        index is checked for subjects and for time. The certificate lists the assumption.
     limit : {"gaffke", "kl", "hoeffding"}, default="gaffke"
         The one-model limit for real-valued losses.
     delta, bound, prior
@@ -134,6 +139,11 @@ def certify(
     -------
     Certificate
         The selected candidate and its bounds.
+
+    Raises
+    ------
+    NotCertifiedError
+        If rows that share a label of the index, or are neighbours in time, have similar results.
 
     Examples
     --------
@@ -175,6 +185,17 @@ def certify(
         fingerprint = hashlib.sha256(bits).hexdigest()
     else:
         bits, fingerprint = None, table.checked_digest()
+    findings = Findings(fingerprint=fingerprint)
+    check_index(
+        findings,
+        [losses, *(losses.values() if isinstance(losses, Mapping) else ())],
+        table.row_means,
+        called="results",
+        are_classes=False,
+        groups=groups,
+        subgroups=subgroups,
+        assume_iid=assume_iid,
+    )
     measurements: dict[int, Measurement]
     if objective.kind == "rows":
         measurements = {j: ErrorCount(int(n), table.n_samples) for j, n in enumerate(counts)}
@@ -192,11 +213,8 @@ def certify(
     )
 
     assert results.choice.winner is not None
-    findings = Findings(
-        remarks=_how_it_was_read(table, results.choice.winner),
-        doubts=[_TRANSPOSED] if len(table.keys) > table.n_samples else [],
-        fingerprint=fingerprint,
-    )
+    findings.remarks += _how_it_was_read(table, results.choice.winner)
+    findings.doubts += [_TRANSPOSED] if len(table.keys) > table.n_samples else []
     return issue(results, lambda winner, objective: Response(table.column(winner)), findings)
 
 
