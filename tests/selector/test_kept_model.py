@@ -108,8 +108,8 @@ def test_kept_model_is_that_of_a_separate_fit(case, data, seed, form, n_classes)
         raise
     kept, alone = search.best_estimator_, fit_separately(estimator, search.best_params_, sides)
     assert outcome(getattr, search, "n_features_in_") == outcome(getattr, alone, "n_features_in_")
-    if callable(refit):  # the models have waited on disk
-        alone = repickled(alone)
+    if callable(refit):  # all models but the latest have waited on disk
+        kept, alone = repickled(kept), repickled(alone)
     for change in (
         lambda model: model,
         repickled,
