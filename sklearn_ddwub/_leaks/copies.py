@@ -304,8 +304,11 @@ def _few_columns_tell_apart(X: Table, rows: Indices, id_columns: Indices) -> boo
     columns = np.setdiff1d(X.fullest_columns(rows[:1000], _SCREENED_COLUMNS), id_columns)
     if not len(columns):
         return False
-    parts = (X.cell_hashes(part, columns) for part in (rows[:1000], rows))
-    return not any(_has_repeats(cells @ column_weights(columns)) for cells in parts)
+    first, weights = X.cell_hashes(rows[:1000], columns), column_weights(columns)
+    # Columns that each have few values would repeat together among many rows.
+    if all(map(_has_repeats, first.T)) or _has_repeats(first @ weights):
+        return False
+    return not _has_repeats(X.cell_hashes(rows, columns) @ weights)
 
 
 def _has_repeats(hashes: Hashes) -> bool:
