@@ -1,6 +1,7 @@
 """Imports run one way, and stay out of scikit-learn's private modules."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -60,3 +61,32 @@ def test_only_public_names_of_scikit_learn_are_imported():
     assert used
     private = {".".join(path) for path in used if any(name.startswith("_") for name in path)}
     assert private <= {"sklearn.utils._safe_indexing"}  # documented, despite its name
+
+
+def modules_used(package):
+    """Map each module to those of the package that it imports anywhere, even for types only."""
+    files = {
+        ".".join(file.relative_to(package.parent).with_suffix("").parts): file
+        for file in package.rglob("*.py")
+    }
+    graph = {}
+    for name, file in files.items():
+        graph[name] = set()
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                module = resolve_name(
+                    "." * node.level + (node.module or ""), name.rpartition(".")[0]
+                )
+                for alias in node.names:
+                    inner = f"{module}.{alias.name}"
+                    paths = (inner, f"{inner}.__init__", module, f"{module}.__init__")
+                    graph[name].update([path for path in paths if path in files][:1])
+    return graph
+
+
+def test_no_modules_import_each_other_in_a_circle(tmp_path):
+    TopologicalSorter(modules_used(PACKAGE)).prepare()
+    (tmp_path / "a.py").write_text("from .b import B")
+    (tmp_path / "b.py").write_text(f"if TYPE_CHECKING:\n    from {tmp_path.name}.a import A")
+    with pytest.raises(CycleError):
+        TopologicalSorter(modules_used(tmp_path)).prepare()

@@ -384,8 +384,9 @@ class Certificate(Statement):
         Returns
         -------
         str
-            JSON text. It holds losses and names, but no features or models. For a score such as
-            F1 or the AUC it also shows the held-out labels, but not which row has which.
+            JSON text. It holds losses, names and the classes, but no features or models. For a
+            score such as F1 or the AUC it also shows the held-out labels, but not which row has
+            which.
         """
         return _storage.dump(self)
 

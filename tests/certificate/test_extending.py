@@ -39,7 +39,7 @@ class Agreement(Metric):
 
 
 def read_agreement(call, known):
-    return _scorers.Score("agreement", Agreement("agreement", known.classes))
+    return _scorers.Match("agreement", Agreement("agreement", known.classes))
 
 
 def assert_stored_files_verify():

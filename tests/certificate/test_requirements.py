@@ -10,16 +10,16 @@ from scipy.stats import binom
 from sklearn.frozen import FrozenEstimator
 
 from sklearn_ddwub import Certificate, DDWUBSelector, NotCertifiedError, certify_predictions
-from sklearn_ddwub._guarantee import FixedSequence, Quantity, Requirement
+from sklearn_ddwub._guarantee import FixedSequence, Requirement
 from sklearn_ddwub._guarantee.requirements import passes
 from sklearn_ddwub._guarantee.rules import Holm
-from sklearn_ddwub._scores import ErrorCount
-from sklearn_ddwub.losses import AbsoluteError
+from sklearn_ddwub._scores import ErrorCount, Objective
+from sklearn_ddwub.losses import AbsoluteError, ZeroOneLoss
 
 from ..selector.models import Column, noisy_copies
 
 N, ALPHA = 200, 0.04
-AT_MOST_A_FIFTH = (Requirement(Quantity("error rate"), 0.2),)
+AT_MOST_A_FIFTH = (Requirement(Objective(ZeroOneLoss()).score(None), 0.2),)
 COUNTS = st.lists(st.none() | st.integers(15, 35), min_size=1, max_size=12)
 
 
@@ -50,7 +50,7 @@ def test_the_winner_is_a_contender_from_its_arrival_on(counts, random):
         tests = rule.tests(measured, uncapped)
         eligible = rule.eligible(tests, ALPHA)
         assert eligible == [j for j in rule.passed(tests, ALPHA) if uncapped[j] != (0.3,)]
-        winner = rule.best(eligible, ranks.__getitem__)
+        winner = min(sorted(eligible), key=ranks.__getitem__, default=None)
         add, arrived = rule.contenders(ALPHA).add, set()
         for j in random.sample(list(measured), len(counts)):
             arrived.add(j)

@@ -7,9 +7,17 @@ from sklearn.metrics import get_scorer
 
 from sklearn_ddwub import Certificate, bounds, certificate
 from sklearn_ddwub._findings import Findings
-from sklearn_ddwub._guarantee import BestScore, LeastLoss, Preselected, Prior, choose_rule
+from sklearn_ddwub._guarantee import (
+    BestScore,
+    HeldOutResults,
+    HoldoutSample,
+    LeastLoss,
+    Preselected,
+    Prior,
+    Request,
+    choose_rule,
+)
 from sklearn_ddwub._scores import choose_objective
-from sklearn_ddwub.certificate import HoldoutSample, Request, Selection
 from sklearn_ddwub.losses import AbsoluteError
 
 N, DELTA = 400, 0.05
@@ -46,13 +54,18 @@ def issue(
 ):
     target = target_for(loss, scorer)
     truth = target.prepare(np.ones(N, dtype=int))
-    measurements = {j: target.measure(truth, 1 - WRONG[:, j], classes=None) for j in scored}
-    found = certificate.issue(
+    measurements = {j: target.measure(truth, 1 - WRONG[:, j], classes=None) for j in sorted(scored)}
+    results = HeldOutResults(
         Request.checked(target, rule or LeastLoss(), delta=DELTA, bound="ddwub", random_state=7),
-        HoldoutSample(truth, weighted=weighted),
-        Selection(list("abcdefgh"), measurements, best_index, **others),
-        Findings(approximate=list(approximate), scope=list(scope)),
+        HoldoutSample(N, truth, weighted=weighted),
+        list("abcdefgh"),
+        measurements,
+        origin="one split",
+        ranks={best_index: 0},
+        **others,
     )
+    findings = Findings(approximate=list(approximate), scope=list(scope))
+    found = certificate.issue(results, None, findings)
     return Certificate.from_json(found.to_json()).verify()
 
 

@@ -33,7 +33,7 @@ def test_files_of_format_1_still_verify_and_upgrade(file):
     for name in ("bounds", "best_name", "risk_lower_bound", "risk_upper_bound"):
         assert getattr(found, name) == stored[name]
     assert found.claim == REWORDED.get(file.stem, stored["claim"])
-    assert json.loads(found.to_json())["format_version"] == 2
+    assert json.loads(found.to_json())["format_version"] == 3
     assert Certificate.from_json(found.to_json()) == found
 
 
@@ -94,7 +94,7 @@ def test_verify_checks_a_total_against_the_histogram():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=3), "version 3.*Upgrade"),
+        (lambda d: d.update(format_version=4), "version 4.*Upgrade"),
         (lambda d: d.pop("format"), "not a certificate"),
         (lambda d: d.pop("evidence"), "damaged.*missing.*evidence"),
         (lambda d: d.update(delta="0.05"), "damaged.*got `str`.*delta"),

@@ -20,6 +20,7 @@ from sklearn_ddwub import (
     certify_predictions,
     plots,
 )
+from sklearn_ddwub.certificate._forecasts import advise
 from sklearn_ddwub.losses import AbsoluteError, CustomLoss, SquaredError
 
 X, Y = make_classification(600, 8, flip_y=0.05, weights=[0.7], random_state=0)
@@ -81,7 +82,7 @@ def test_a_lambda_is_a_custom_loss_and_an_old_file_s_cap_is_not_squared():
 
 def test_the_forecast_for_more_rows_is_what_they_give():
     found, larger = certify_counts([10, 14], 50), certify_counts([40, 56], 200)
-    forecast = found._advice.rows.bound
+    forecast = advise(found).rows.bound
     assert forecasts(found) == [f"about {forecast:.1%} with 200 held-out rows instead of 50"]
     assert forecast == pytest.approx(larger.risk_upper_bound, abs=0.005)
 
@@ -92,7 +93,7 @@ def test_enough_rows_are_suggested_to_beat_a_constant():
     assert forecasts(found) == ["about 71.2% with 400 held-out rows instead of 100"]
     found = certify_predictions(y, y ^ (np.arange(100) >= 73))
     assert forecasts(found) == ["about 70.6% with 1,000 held-out rows instead of 100"]
-    assert found._advice.rows.bound < found.constant_risk
+    assert advise(found).rows.bound < found.constant_risk
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_enough_rows_are_suggested_to_beat_a_constant():
 def test_the_forecast_for_a_lower_cap_is_what_it_gives(loss, power, setting):
     y = np.random.default_rng(0).normal(size=100)
     found = certify_predictions(y, 0.7 * y, loss=loss(cap=30**power))
-    cap, forecast = found._advice.cap
+    cap, forecast = advise(found).cap
     assert forecasts(found)[-1] == (
         f"about {forecast:.3f} with {setting.format(cap)}, which no held-out row reached"
     )
@@ -117,7 +118,7 @@ def test_folds_are_suggested_only_to_a_search_that_can_add_them():
     found = regressed()
     assert "Another attempt needs new held-out rows" in str(found)
     alone = DDWUBSelector(Ridge(), {"alpha": [GRID["alpha"][found.best_index]]}).fit(*DIABETES)
-    forecast = found._advice.folds
+    forecast = advise(found).folds
     assert forecast == pytest.approx(alone.risk_upper_bound_, rel=0.01)
     assert f"at best about {round(forecast, -1):,.0f} with cv=5" in forecasts(found)
     assert str(Certificate.from_json(found.to_json())) == str(found)

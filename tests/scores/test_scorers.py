@@ -87,7 +87,7 @@ def test_the_empirical_score_equals_scikit_learn_s(kind, scorer):
     target = pickle.loads(pickle.dumps(target_for(kind, scorer)))
     measurement = measure(target, kind)
     assert target.is_the_score
-    assert target.score.offset - measurement.risk == pytest.approx(get_scorer(scorer)(model, X, y))
+    assert target.best - measurement.risk == pytest.approx(get_scorer(scorer)(model, X, y))
     assert measurement.lower_limit(0.05) <= measurement.risk <= measurement.upper_limit(0.05)
 
 
@@ -105,7 +105,7 @@ def test_the_empirical_score_equals_scikit_learn_s(kind, scorer):
 def test_a_capped_loss_equals_scikit_learn_s_below_the_cap_and_bounds_no_score(kind, scorer, loss):
     model, _, X, y = problem(kind)
     target = target_for(kind, scorer, loss)
-    assert (target.is_the_score, target.score) == (True, None)
+    assert (target.is_the_score, target.exact_score) == (True, None)
     assert "capped" in target.criterion.name
     assert -measure(target, kind).risk == pytest.approx(get_scorer(scorer)(model, X, y))
 
@@ -156,14 +156,14 @@ def halved_accuracy(y_true, y_pred):
 )
 def test_any_other_scorer_only_selects_and_the_default_loss_is_certified(kind, scorer):
     target = target_for(kind, scorer)
-    assert (target.is_the_score, target.score) == (False, None)
+    assert (target.is_the_score, target.exact_score) == (False, None)
     assert target.criterion == target_for(kind, None).criterion
 
 
 def test_a_scorer_that_requests_metadata_is_recognised():
     with sklearn.config_context(enable_metadata_routing=True):
         scorer = make_scorer(metrics.f1_score).set_score_request(sample_weight=True)
-        assert target_for("binary", scorer).score.name == "F1"
+        assert target_for("binary", scorer).exact_score == "F1"
 
 
 @pytest.mark.parametrize(
@@ -182,13 +182,13 @@ def test_a_scorer_that_requests_metadata_is_recognised():
 def test_an_explicit_loss_is_certified(kind, scorer, loss, is_the_score, bounds_the_score):
     target = target_for(kind, scorer, loss)
     assert target.criterion == (loss or ZeroOneLoss())
-    assert (target.is_the_score, target.score is not None) == (is_the_score, bounds_the_score)
+    assert (target.is_the_score, target.exact_score is not None) == (is_the_score, bounds_the_score)
 
 
 @pytest.mark.parametrize(("scorer", "is_the_score"), [("accuracy", True), ("recall", False)])
 def test_groups_certify_the_mean_of_group_means(scorer, is_the_score):
     target = target_for("binary", scorer, grouped=True)
-    assert (target.is_the_score, target.score, target.kind) == (is_the_score, None, "means")
+    assert (target.is_the_score, target.exact_score, target.kind) == (is_the_score, None, "means")
     measurement = target.measure(
         np.zeros(4), [1, 0, 0, 1], classes=None, groups=np.array([0, 1, 1, 1])
     )
@@ -231,10 +231,10 @@ def test_the_log_loss_gets_a_cap_well_above_that_of_guessing():
 @pytest.mark.parametrize("scorer", ["f1", "roc_auc", "average_precision"])
 def test_a_third_class_withholds_a_binary_score(scorer):
     target, y = target_for("binary", scorer), problem("binary")[3].copy()
-    assert target.certified_score(y)
+    assert target.score(y).exact_name
     y[0] = 99
-    assert target.certified_score(y) is None
-    assert target.metric(y).endswith("for the expected classes only")
+    assert target.score(y).exact_name is None
+    assert target.score(y).name.endswith("for the expected classes only")
     assert "such as 99" in target.remarks_on(y, measure(target, "binary", y))[-1]
 
 

@@ -81,14 +81,14 @@ def test_the_held_out_score_equals_scikit_learn_s(n_classes, scoring, data):
     objective = choose_objective(loss=None, scorer=scorer, task="classifier", y_train=classes)
     measured = objective.measure(y, response(scoring, probabilities), classes=classes)
     assert measured.is_consistent()
-    assert measured.is_two_sided == objective.criterion.is_two_sided
+    assert measured.is_two_sided == objective.criterion.has_gain
     if scoring == "roc_auc_ovr" and len(set(y)) < n_classes:
         return  # scikit-learn refuses
     expected = scorer(Recorded().fit(None, classes), probabilities, y)
     if np.isnan(expected):
         assert not measured.is_defined
     else:
-        assert objective.score.offset - measured.risk == pytest.approx(expected, abs=1e-12)
+        assert objective.best - measured.risk == pytest.approx(expected, abs=1e-12)
 
 
 @each_score

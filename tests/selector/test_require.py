@@ -108,7 +108,7 @@ def test_several_requirements_hold_together(cv):
     require = {"sensitivity": 0.7, "specificity": 0.85}
     search = thresholds(require, cv=cv, scoring="precision").fit(X, y)
     claims = required_claims(search.certificate_)
-    assert {claim.quantity.name: claim.bound for claim in claims} == require
+    assert {claim.score.name: claim.bound for claim in claims} == require
     assert all(claim.bound_at(0.04) >= claim.bound for claim in claims)
     alone = thresholds({"specificity": 0.85}, cv=cv, scoring="precision").fit(X, y)
     assert search.best_params_["threshold"] < alone.best_params_["threshold"]
@@ -271,7 +271,7 @@ def test_regression_scores_can_be_required(cv, require, loss, name, value):
     search.fit(features, targets)
     assert search.cv_results_["passed"].tolist() == [False, True]
     (claim,) = required_claims(Certificate.from_json(search.certificate_.to_json()).verify())
-    assert re.search(name, claim.quantity.name)
+    assert re.search(name, claim.score.name)
     assert (claim.bound, claim.is_floor) == (value, "r2" in require)
 
 
