@@ -1,18 +1,22 @@
-"""Certify the winner of a finished search."""
+"""Certify the winner of a finished search, and get the responses that its claims need."""
 
 from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
-from .._search import (
-    CERTIFIED_LOSS,
-)
-from ..certificate import (
-    Certificate,
-    explain_shortfall,
-    issue,
-)
-from .holdout import Outcome
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+
+from .._findings import Findings
+from .._scores import Objective, Response, as_values
+from .._search import CERTIFIED_LOSS, Data, Fitted, Split, TrainTest, describe, fit_on
+from ..certificate import Certificate, explain_shortfall, issue
+from ..exceptions import warn
 from .plan import NO_WINNER, Plan
-from .responses import KeptWinner
+from .results import Outcome, response_of
 
 
 def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
@@ -33,7 +37,84 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     assert outcome.results
     findings = deepcopy(plan.findings)
     findings.approximate += outcome.approximate
-    winner = KeptWinner(plan, outcome.best_estimator, findings)
+    winner = _KeptWinner(plan, outcome.best_estimator, findings)
     if outcome.results.sample.baseline:
         winner.remark_on_baseline(outcome.results.sample.baseline)
     return issue(outcome.results, winner.respond, findings)
+
+
+def baseline_response(plan: Plan) -> Response:
+    """Train the baseline unless it is frozen, and give its response on the held-out rows."""
+    assert plan.baseline
+    assert plan.request.objective
+    model, data, split = clone(plan.baseline.estimator), plan.data, plan.splits.holdout
+    try:
+        if not isinstance(model, FrozenEstimator):
+            rows = replace(data.rows, fit_params=plan.baseline.fit_params)
+            fit_on(model, _sides(model, replace(data, rows=rows), split).train)
+        fitted = Fitted.of(model, _sides(model, data, split), 0.0)
+        return _checked_response(fitted, plan.request.objective)
+    except Exception as error:
+        error.add_note("This happened to the `baseline`, before any candidate was fitted.")
+        raise
+
+
+@dataclass
+class _KeptWinner:
+    """The selected model, facing the held-out rows. What goes wrong is added to `findings`."""
+
+    plan: Plan
+    model: Any
+    findings: Findings
+
+    def respond(self, index: int, objective: Objective) -> Response | None:
+        """Give the response for an objective, or None if a further score cannot be measured."""
+        if objective not in self.plan.request.other_scores:
+            return response_of(self._fitted, objective)
+        try:
+            return _checked_response(self._fitted, objective)
+        except Exception as error:  # its level was set aside, and the search is worth keeping
+            name = objective.score(as_values(self.plan.sample.y, "y")).name
+            message = (
+                f"The selected model's {name} could not be measured, so its bound is the trivial "
+                f"one ({describe(error)})."
+            )
+            self.findings.remarks.append(message)
+            warn(message)
+            return None
+
+    def remark_on_baseline(self, response: Response) -> None:
+        """Say that the baseline was trained, and doubt one with classes of its own."""
+        assert self.plan.baseline
+        if not isinstance(self.plan.baseline.estimator, FrozenEstimator):
+            self.findings.remarks.append(
+                "The baseline was trained afresh, on the same training rows."
+            )
+        if stray := _labels(response.classes) - _labels(getattr(self.model, "classes_", None)):
+            self.findings.remarks.append(
+                f"Check the baseline: it has the class {min(stray, key=str)!r}, which the "
+                "selected model lacks. Are its labels encoded like y?"
+            )
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        sides = _sides(self.model, self.plan.data, self.plan.splits.holdout)
+        return Fitted.of(self.model, sides, 0.0)
+
+
+def _checked_response(fitted: Fitted, objective: Objective) -> Response:
+    rows = fitted.sides.test
+    values, classes = response = response_of(fitted, objective)
+    objective.measure(objective.prepare(rows.y), values, classes=classes, groups=rows.group_codes)
+    return response
+
+
+def _labels(classes: Any) -> set[Any]:
+    # Several outputs have a list of classes each.
+    return set() if classes is None else set(np.hstack(list(classes)).tolist())
+
+
+def _sides(model: Any, data: Data, split: Split) -> TrainTest:
+    sides = data.cut(split)
+    is_kernel = get_tags(model).input_tags.pairwise and not isinstance(model, FrozenEstimator)
+    return sides.kernel(split.train) if is_kernel else sides

@@ -1,17 +1,15 @@
 """Run a planned search, and fetch the model that wins."""
 
-from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from joblib import effective_n_jobs
 
-from .._guarantee import HeldOutResults, Request, RequirementRule
+from .._guarantee import Request, RequirementRule
 from .._scores import Measurement, Objective
 from .._search import (
     Contest,
@@ -32,12 +30,13 @@ from .._search import (
     Workers,
     raise_if_all_failed,
 )
+from .certifying import baseline_response
 from .folds import best_on_folds, cross_validate, objective_after, pick_finalists
 from .hints import add_hints, with_hints
 from .plan import Plan
 from .requirements import RequirementContest, required_scores_on
-from .responses import baseline_response
 from .results import (
+    Outcome,
     ask_refit,
     has_winner,
     held_out_results,
@@ -48,22 +47,6 @@ from .results import (
 _SECOND_LOOK = (
     "the held-out rows were used twice, after a shared fit did not match the selected model"
 )
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How a search ended. ``request`` is the plan's, with the weights and cap that folds set."""
-
-    folds: list[Results]
-    holdout: Results
-    request: Request
-    best_index: int | None
-    best_estimator: Any = None
-    fit_time: float = 0.0
-    # What the guarantee is made from, once the held-out rows were to name a winner.
-    results: HeldOutResults | None = None
-    # Why the way in which the search went makes a guarantee approximate.
-    approximate: Sequence[str] = ()
 
 
 def run_search(plan: Plan) -> Outcome:

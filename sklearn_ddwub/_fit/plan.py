@@ -141,7 +141,11 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
         raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
     if objections and not proposal.holdout.choice.users_split:  # holding out would buy nothing
         return _on_all_rows(inputs, proposal.cv.listed or settings.cv, proposal.findings)
-    return _with_other_claims(_with_holdout(inputs, proposal), inputs, arguments)
+    plan = _with_holdout(inputs, proposal)
+    asks_for_more = inputs.scoring.several or settings.baseline is not None
+    if asks_for_more or inputs.subgroups is not None:
+        return _with_other_claims(plan, inputs, arguments)
+    return plan
 
 
 def _read(settings: Settings, arguments: FitArguments) -> _Inputs:
@@ -252,14 +256,16 @@ def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
     data, held_out, objective = proposal.data, proposal.held_out, proposal.objective
     splits = proposal.holdout.with_folds(proposal.cv, data.rows.groups, findings)
     weighted = inputs.is_weighted(held_out)
-    required = read_requirements(
-        settings.require if objective else None,
-        partial(_objective_for, inputs, splits),
-        held_out.y,
-        loss=settings.loss,
-        scorers=inputs.scoring.scorers if inputs.scoring.several else {},
-        deciding=objective,
-    )
+    required = {}
+    if objective and settings.require is not None:
+        required = read_requirements(
+            settings.require,
+            partial(_objective_for, inputs, splits),
+            held_out.y,
+            loss=settings.loss,
+            scorers=inputs.scoring.scorers if inputs.scoring.several else {},
+            deciding=objective,
+        )
     rule = _rule(
         settings, objective, candidates, required, weighted=weighted, folds=bool(splits.folds)
     )

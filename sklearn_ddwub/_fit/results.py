@@ -1,15 +1,34 @@
-"""Read a search's results by its plan: the certified losses, ``cv_results_``, and who decides."""
+"""Read what a search came to: for the guarantee, for ``cv_results_``, and as fitted attributes."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import inf
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from .._guarantee import HeldOutResults, Origin, Request
 from .._scores import Objective, Response
 from .._search import SINGLE, Fitted, Result, Results, failure_reasons, metric_names, tabulate
 from .plan import Plan
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a search ended. ``request`` is the plan's, with the weights and cap that folds set."""
+
+    folds: list[Results]
+    holdout: Results
+    request: Request
+    best_index: int | None
+    best_estimator: Any = None
+    fit_time: float = 0.0
+    # What the guarantee is made from, once the held-out rows were to name a winner.
+    results: HeldOutResults | None = None
+    # Why the way in which the search went makes a guarantee approximate.
+    approximate: Sequence[str] = ()
 
 
 def response_of(fitted: Fitted, objective: Objective) -> Response:
@@ -119,3 +138,39 @@ def ask_refit(plan: Plan, folds: list[Results], holdout: Results) -> int:
             "Make it skip the candidates in cv_results_['failed']."
         )
     return int(choice)
+
+
+def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
+    """List the attributes that ``GridSearchCV`` would have, and those of the hold-out."""
+    train, test, refit = plan.splits.holdout.train, plan.splits.holdout.test, plan.settings.refit
+    scorers = plan.scoring.public(plan.candidates[0].configuration.build())
+    scored = outcome.folds or [outcome.holdout]
+    attributes = {
+        "cv_results_": (columns := cv_results(plan, outcome.folds, outcome.holdout)),
+        "n_splits_": len(outcome.folds) or 1,
+        "multimetric_": is_multimetric(plan, scored),
+        "scorer_": scorers if plan.scoring.several else scorers[SINGLE],
+        "train_indices_": np.sort(train),
+        "holdout_indices_": train[:0] if test is None else np.sort(test),
+        "_kernel_columns": None,
+    }
+    if outcome.results and (choice := outcome.results.choice).tests:
+        columns["passed"] = np.isin(np.arange(len(plan.candidates)), choice.eligible)
+    if (best := outcome.best_index) is None:
+        return attributes
+    attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}
+    if (result := outcome.holdout.get(best)) and result.measurement:
+        attributes["empirical_risk_"] = result.measurement.risk
+    if not callable(refit):
+        attributes["best_score_"] = columns[f"mean_test_{deciding_column(plan, scored)}"][best]
+    if not refit:
+        return attributes
+    model, rows = outcome.best_estimator, plan.data.rows
+    attributes |= {"best_estimator_": model, "refit_time_": outcome.fit_time}
+    if rows.is_square and 0 < len(train) < len(rows) and get_tags(model).input_tags.pairwise:
+        return attributes | {"_kernel_columns": train, "n_features_in_": len(rows)}
+    inputs = ("n_features_in_", "feature_names_in_")
+    attributes |= {name: getattr(model, name) for name in inputs if hasattr(model, name)}
+    if attributes.get("n_features_in_") == 0:  # CatBoost forgets it when it is pickled
+        attributes["n_features_in_"] = np.shape(rows.X)[1]
+    return attributes

@@ -65,7 +65,7 @@ class Settings:
     @property
     def sklearn_scoring(self) -> Any:
         """`scoring` as scikit-learn reads it, which has no name for scores such as specificity."""
-        return for_sklearn(self.scoring)
+        return None if self.scoring is None else for_sklearn(self.scoring)
 
     @property
     def grid(self) -> Any:

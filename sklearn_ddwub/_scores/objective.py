@@ -176,7 +176,8 @@ class Objective:
     def score(self, truth: Array, measurement: Measurement | None = None) -> Score:
         """Return what a claim is about. The selected model's `measurement` adds detail."""
         score = self.criterion._score(truth, measurement)
-        score = replace(score, alias=self.alias, classes=self.classes if score.criterion else ())
+        alias = None if self.alias == score.key else self.alias
+        score = replace(score, alias=alias, classes=self.classes if score.criterion else ())
         if self.grouped and score.is_loss:
             return replace(score, exact_name=None)
         if not (self.exact_score and score.covers_labels):

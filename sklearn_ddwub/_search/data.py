@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from narwhals.dependencies import is_polars_dataframe, is_polars_series
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import type_of_target
@@ -49,14 +48,6 @@ def copy_rows(data: Any) -> Any:
         # `copy` makes a frame column-major, and `take` may copy nothing if given 0, 1, 2, ...
         return data.take(np.arange(-len(data), 0))
     return data.copy() if hasattr(data, "copy") else data
-
-
-def _cloned_if_polars(data: Any) -> Any:
-    """Give polars data a lock of its own, without copying the values.
-
-    ``to_numpy`` deadlocks on a frame that another thread is pickling for a worker.
-    """
-    return data.clone() if is_polars_dataframe(data) or is_polars_series(data) else data
 
 
 @dataclass(frozen=True)
@@ -170,7 +161,7 @@ class Data:
         if split.test is not None:
             return self.rows.take(split.test)
         assert self.given_holdout is not None
-        return self.given_holdout._map(_cloned_if_polars)
+        return self.given_holdout
 
     def cut(self, split: Split) -> TrainTest:
         """Cut both sides of a split."""
