@@ -15,6 +15,7 @@ from pandas.api.types import is_list_like
 from .._guarantee import pack_table
 from .._scores import Array, check_range, dense
 from .._tables import named_columns
+from .missing import check_missing
 
 _CELLS_PER_BLOCK = 2**20
 
@@ -110,10 +111,8 @@ class Reading:
     def checked(cls, loss_range: Any, greater_is_better: Any, missing: Any) -> Self:
         if not isinstance(greater_is_better, bool | np.bool_):
             raise TypeError(f"greater_is_better must be True or False; got {greater_is_better!r}.")
-        if not isinstance(missing, str) or missing not in ("raise", "worst"):
-            raise ValueError(f"missing must be 'raise' or 'worst'; got {missing!r}.")
         low, high = (0.0, 1.0) if loss_range is None else check_range(loss_range)
-        return cls(low, high, loss_range is None, bool(greater_is_better), missing == "worst")
+        return cls(low, high, loss_range is None, bool(greater_is_better), check_missing(missing))
 
     def filled(self, cells: Array, *, with_best: bool = False) -> Array:
         """Fill in the empty cells, if that was asked for."""

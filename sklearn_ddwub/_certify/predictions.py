@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._findings import Findings
 from .._guarantee import (
@@ -30,12 +31,14 @@ from .._scores import (
     as_scorer,
     as_values,
     choose_objective,
+    dense,
     refusal,
     sorted_classes,
 )
 from .._tables import check_row_order, read_groups
 from ..certificate import Certificate, issue
 from .inputs import candidate_names, find_baseline, read_predictions
+from .missing import check_missing, filled, remark_on_gaps
 
 
 def certify_predictions(
@@ -45,6 +48,7 @@ def certify_predictions(
     scoring: Any = None,
     loss: Loss | None = None,
     classes: Any = None,
+    missing: str = "raise",
     groups: Any = None,
     subgroups: Any = None,
     baseline: Any = None,
@@ -75,6 +79,9 @@ def certify_predictions(
         Every class, sorted. By default those in `y_true`. An average over classes is about these,
         and about any other that turns up. To `require` such an average, you must give them. So
         you must for any score that depends on the classes, if `y_true` holds one label only.
+    missing : {"raise", "worst"}, default="raise"
+        "worst" counts a missing prediction as the worst possible one, such as a wrong label, and
+        one of the baseline's as the best.
     require : dict, optional
         Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
         candidates that are certified to meet all of them wins. A score that is certified with a
@@ -114,11 +121,14 @@ def certify_predictions(
     sample = HoldoutSample(
         len(labels), labels, codes, subgroups=read_subgroups(subgroups, len(labels), "y_true")
     )
-    scorer = _Scorer(sample, known)
+    scorer = _Scorer(sample, known, check_missing(missing))
     versus = None
     if position is not None:
         objective.check_has_gain()
-        versus = scorer.checked_response(objective, baseline, columns.pop(position))
+        column = columns.pop(position)
+        if scorer.fills_gaps:
+            column = filled(column, labels, objective.criterion, known, best=True)
+        versus = scorer.checked_response(objective, baseline, column)
 
     required = read_requirements(
         require,
@@ -164,6 +174,8 @@ def certify_predictions(
     )
 
     findings.fingerprint = _fingerprint(results.truth)
+    if scorer.fills_gaps and (winner := results.choice.winner) is not None:
+        findings.remarks.append(remark_on_gaps(columns[winner], has_baseline=bool(versus)))
     findings.doubts += _mostly_wrong(results)
     if objective.criterion.compares_labels:
         findings.doubts += _stray_label(candidates, known)
@@ -179,6 +191,7 @@ class _Scorer:
 
     sample: HoldoutSample
     classes: Any
+    fills_gaps: bool
 
     def measurements(
         self, objective: Objective, candidates: Sequence[tuple[Any, Any]]
@@ -212,7 +225,12 @@ class _Scorer:
             return objective.measure(truth, values, classes=classes, groups=self.sample.groups)
 
     def _response(self, objective: Objective, column: Any) -> Response:
-        values, criterion = as_values(column, "the prediction"), objective.criterion
+        criterion = objective.criterion
+        if self.fills_gaps:
+            column = filled(column, self.sample.y, criterion, self.classes, best=False)
+        values = as_values(
+            column, "the prediction", fix="To count them as wrong, pass missing='worst'."
+        )
         if len(values) != self.sample.n_rows:
             raise ValueError(
                 f"there are {len(values)} predictions for {self.sample.n_rows} rows. Each "
@@ -351,7 +369,8 @@ def _stray_label(candidates: Iterable[tuple[Any, Any]], classes: Any) -> list[st
     """Doubt the first predicted label that is no class."""
     known = np.hstack(list(classes))  # Several outputs have a list of classes each.
     for key, column in candidates:
-        labels = as_values(column, "the prediction")
+        labels = dense(column)
+        labels = labels[~pd.isna(labels)]
         if (stray := labels[~np.isin(labels, known)]).size:
             return [
                 f"candidate {key!r} predicts {stray[:1].tolist()[0]!r}, which is not among the "

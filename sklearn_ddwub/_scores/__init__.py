@@ -1,6 +1,6 @@
 """What a score is, and how each family of scores is measured."""
 
-from .arrays import Array, Response, as_values, dense, sorted_classes
+from .arrays import Array, Response, as_values, dense, positions, sorted_classes
 from .base import Criterion, CustomLoss, Loss, check_limit, check_range, unit_means
 from .classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLoss
 from .diagnostic import as_scorer, for_sklearn

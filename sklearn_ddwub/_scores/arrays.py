@@ -44,7 +44,7 @@ def is_storable(value: Any) -> bool:
     return value is None or isinstance(value, str | int | np.integer | np.bool_)
 
 
-def as_values(data: Any, name: str) -> Array:
+def as_values(data: Any, name: str, *, fix: str = "") -> Array:
     """Return `data` as an array without missing values; a single column becomes a vector."""
     if data is None:
         raise ValueError(f"A loss needs {name}, but it is None.")
@@ -54,7 +54,7 @@ def as_values(data: Any, name: str) -> Array:
     if values.dtype.kind in "fO" and (missing := pd.isna(values)).any():
         raise ValueError(
             f"{name} has missing values (NaN, None or masked), the first in row "
-            f"{np.nonzero(missing)[0][0]}. A loss cannot be computed for such rows."
+            f"{np.nonzero(missing)[0][0]}. {fix or 'A loss cannot be computed for such rows.'}"
         )
     if values.dtype == object and pd.api.types.infer_dtype(values.ravel()) in _NUMBERS:
         values = np.array(values.tolist())
