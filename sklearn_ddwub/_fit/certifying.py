@@ -67,7 +67,7 @@ class _KeptWinner:
     model: Any
     findings: Findings
 
-    def respond(self, index: int, objective: Objective) -> Response | None:
+    def respond(self, winner: int, objective: Objective) -> Response | None:
         """Give the response for an objective, or None if a further score cannot be measured."""
         if objective not in self.plan.request.other_scores:
             return response_of(self._fitted, objective)

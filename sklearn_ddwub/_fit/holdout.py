@@ -106,11 +106,13 @@ def _select(plan: Plan, search: Search) -> Outcome:
         outcome = choose(Sharing.EXACT, keeper)
         if _is_as_scored(plan, keeper, outcome):
             return outcome
+        # Shared work scored another model than the kept one, so fit each on its own.
         outcome = choose(Sharing.NONE, _keeper(plan, search, request, Path(folder)))
     return replace(outcome, approximate=[_SECOND_LOOK])
 
 
 def _is_as_scored(plan: Plan, keeper: Keeper, outcome: Outcome) -> bool:
+    """Tell whether the kept winner predicts the held-out rows as it was scored on them."""
     best, model = outcome.best_index, outcome.best_estimator
     if best is None or not isinstance(keeper, ModelKeeper):
         return True
@@ -133,7 +135,7 @@ def _choose_finalist(
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
     if isinstance(keeper.contest, OpenContest):
-        ranks = {ask_refit(plan, folds, holdout): 0.0}
+        ranks = {ask_refit(plan, folds, holdout): 0.0}  # only its choice may win
     else:
         rank = partial(_rank, request, plan.settings.deciding_metric)
         ranks = {index: rank(result) for index, result in holdout.items() if not result.failure}

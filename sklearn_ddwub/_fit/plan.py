@@ -280,6 +280,8 @@ def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
 
     if not findings.objections:
         warn_of_few_groups(findings, splits, data.rows.groups, request.delta, proposal.cv.n_splits)
+    if settings.prior is not None and callable(settings.refit):
+        findings.remarks.append("With `prior` the weights pick the winner, so `refit` had no say.")
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
     sample = HoldoutSample(len(held_out), held_out.y, held_out.group_codes, weighted)

@@ -71,6 +71,10 @@ class Requirement:
     score: Score
     value: float
 
+    def reads_like(self, other: "Requirement") -> bool:
+        """Return whether a report could not tell the two apart."""
+        return (self.score.name, self.value) == (other.score.name, other.value)
+
     def slack(self, risk: float) -> float:
         """Return by how much a risk is better than required."""
         excess = self.score.value(risk) - self.value
@@ -174,14 +178,11 @@ def read_requirements(
                 positive = deciding.criterion.positive_class if deciding else None
                 why = error.advice(f"require={{{{}}: {least:g}}}", positive)
             raise ValueError(f"Cannot require {key!r} to be at least {least:g}: {why}") from error
-        namesakes = [
-            found[other].criterion
-            for other in found
-            if (other.score.name, other.value) == (requirement.score.name, requirement.value)
-        ]
-        if objective.criterion in namesakes:
+        criteria = [found[other].criterion for other in found if other.value == requirement.value]
+        if objective.criterion in criteria:
             continue
-        if namesakes:  # such as averages over different classes
+        # Two scores can read alike, as averages over different classes do.
+        if any(other.reads_like(requirement) for other in found):
             requirement = replace(requirement, score=requirement.score.marked(len(found) + 1))
         found[requirement] = replace(objective, keeps_errors=False)
     return found

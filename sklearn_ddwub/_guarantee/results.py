@@ -186,6 +186,7 @@ class HeldOutResults:
             eligible = rule.eligible(tests, levels.requirements)
             return Choice(best_of(sorted(eligible)), tests, eligible)
         if rule.by_loss and self.origin == "trained":
+            # Ties fall by the drawn order. No model can have been dropped, as none was fitted.
             return Choice(best_of(self.order.indices))
         return Choice(best_of(sorted(ranks)))
 

@@ -40,7 +40,7 @@ def is_storable(value: Any) -> bool:
     if isinstance(value, tuple):
         return all(map(is_storable, value))
     if isinstance(value, float | np.floating):
-        return bool(np.isfinite(value))
+        return bool(np.isfinite(value)) and not isinstance(value, np.longdouble)
     return value is None or isinstance(value, str | int | np.integer | np.bool_)
 
 

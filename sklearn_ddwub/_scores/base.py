@@ -326,7 +326,8 @@ def check_limit(limit: str) -> None:
 
 def check_cap(cap: Any) -> None:
     """Refuse a cap that is given but cannot be one."""
-    if cap is not None and not (isinstance(cap, Real) and 0 < float(cap) < math.inf):
+    is_number = isinstance(cap, Real) and not isinstance(cap, bool)
+    if cap is not None and not (is_number and 0 < float(cap) < math.inf):
         raise ValueError(f"cap must be a positive, finite number; got {cap!r}.")
 
 

@@ -17,7 +17,8 @@ class Score:
     alias : str or None
         What the user called it, in `scoring` or `require`.
     name, label, short_name : str
-        With all its particulars, such as a cap; with the positive class alone; and with none.
+        The name has all particulars, as in "macro F1 over the 3 known classes". The label keeps
+        only a positive class, as in "F1 (positive class 'yes')". The short name has none.
     risk_name : str
         The name of the risk that is bounded.
     best : float

@@ -33,7 +33,7 @@ _ERRORS: dict[str, Criterion] = {
     "mean_absolute_percentage_error": PercentageError(),
     "median_absolute_error": MedianError(),
 }
-# Each function's key and ratio.
+# Each function's key, and its ratio as stored measurements name it.
 _RATIOS = {
     "precision_score": ("precision", "precision"),
     "recall_score": ("recall", "recall"),
@@ -161,7 +161,7 @@ def _ratio(call: ScorerCall, known: KnownTargets) -> Match | None:
     if labels is not None or not known.classes:
         return None
     # With one label per row, each error is one miss and one false alarm.
-    if (average == "micro" and ratio != "Jaccard index") or key == "recall_weighted":
+    if (average == "micro" and key != "jaccard_micro") or key == "recall_weighted":
         return Match(name, ZeroOneLoss())
     return _of_table(AgreementScore, key, name, known) if key == "f1_weighted" else None
 
@@ -174,7 +174,8 @@ def _macro_average(
         if not 0 < len(set(labels)) == len(labels):
             return None
     if known.n_outputs == 1:
-        ratio, absent = "F-beta" if ratio == "F1" else ratio, "none" if labels else "not seen"
+        ratio = "F-beta" if key == "f1_macro" else ratio  # the table's limit takes any beta
+        absent = "none" if labels else "not seen"
         return _match(key, ClassAverage(name, known.classes, ratio, absent, labels, **options))
     columns = range(known.n_outputs)
     if not (known.are_indicators and set(labels or ()) <= set(columns)):

@@ -21,7 +21,7 @@ from ._shortfall import explain_shortfall
 
 
 def issue(results: HeldOutResults, respond: Respond, findings: Findings) -> Certificate:
-    """Name the winner, measure what is to be claimed of it, and compute the bounds.
+    """Measure what is to be claimed of the winner that the results name, and bound it.
 
     Raises `NotCertifiedError` if anything was found against a guarantee, or no candidate may win.
     """

@@ -74,7 +74,7 @@ def summarise(certificate: Statement) -> Summary:
         claim_bounds=tuple(each.bound for each in claims),
         is_overall=tuple(each.column is None for each in claims),
         selection=_selection(certificate),
-        remarks=(*_baseline(certificate), *certificate.remarks),
+        remarks=(*_constant(certificate), *certificate.remarks),
         wide=_wide(certificate) if forecasts else "",
         forecasts=forecasts,
         alternative=_alternative(certificate, advice),
@@ -298,7 +298,7 @@ def _how_selected(certificate: Statement) -> str:
     return evidence.rule.wording(f"{best} held-out {score.short_name}")
 
 
-def _baseline(certificate: Statement) -> tuple[str, ...]:
+def _constant(certificate: Statement) -> tuple[str, ...]:
     if (constant := certificate.constant_risk) is None:
         return ()
     name, result = certificate.deciding.short_name, shown(certificate, constant)

@@ -34,6 +34,7 @@ class Statement:
     scored: tuple[int, ...]
     grouped: bool = False
     weighted: bool = False
+    # Narrower than the score's `is_capped`: only then can a report forecast a lower cap.
     capped: bool = False
     search: Search | None = None
     other_score: str | None = None

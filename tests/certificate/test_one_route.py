@@ -101,6 +101,13 @@ def test_with_a_prior_the_scorer_is_not_said_to_have_selected():
     certificate = search.set_params(prior=[1, 1]).fit(X, LABELS).certificate_
     assert "only selected it" not in certificate.claim
     assert "weighted precision_score had no say" in str(certificate)
+    search.set_params(refit=lambda results: 1)
+    assert "`refit` had no say" in str(search.fit(X, LABELS).certificate_)
+
+
+def test_numbers_that_json_cannot_hold_do_not_stop_a_certificate_from_being_stored():
+    issued = certify_predictions(NUMBERS, X, loss=losses.AbsoluteError(np.longdouble(3)))
+    assert Certificate.from_json(issued.to_json()).verify() == issued
 
 
 def test_a_name_does_not_make_a_loss_capped():
