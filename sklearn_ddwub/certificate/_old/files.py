@@ -126,8 +126,21 @@ class _Quantity(Struct, frozen=True):
     is_rate: bool
 
 
+class _Range(Struct):
+    """Of any measurement, the range of its losses if it is a mean."""
+
+    low: float | None = None
+    high: float | None = None
+
+
 class _Claim2(Struct):
     quantity: _Quantity
+    measurements: list[_Range]
+
+
+class _Evidence2(Struct):
+    kind: str
+    measurements: list[_Range]
 
 
 class _Format2(Struct):
@@ -138,6 +151,7 @@ class _Format2(Struct):
     score_offset: float
     greater_is_better: bool | None
     other_claims: list[_Claim2]
+    evidence: _Evidence2
 
 
 _SHORT_NAMES = {
@@ -175,6 +189,13 @@ _KEYS = {
     "median absolute error": "neg_median_absolute_error",
     "capped R²": "r2",
 }
+_CAPPED: dict[str, dict[str, Any]] = {
+    "neg_log_loss": {"type": "log-loss"},
+    "neg_mean_squared_error": {"type": "squared-error"},
+    "neg_root_mean_squared_error": {"type": "squared-error", "root": True},
+    "neg_mean_absolute_error": {"type": "absolute-error"},
+    "neg_mean_absolute_percentage_error": {"type": "percentage-error"},
+}
 _PARTICULARS = re.compile(
     r" \(.*| over (the|one) [\d, ]*(known |listed )?class(es)?( known beforehand)?"
 )
@@ -192,12 +213,48 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
         "exact_name": old.score,
         "exact_best": old.score_offset,
     }
+    deciding["criterion"] = _given(old) or _criterion_of(deciding, old.evidence.measurements)
     places: dict[_Quantity, int] = {}
     claims = [
         stored | {"score": places.setdefault(claim.quantity, len(places) + 1)}
         for stored, claim in zip(document["other_claims"], old.other_claims, strict=True)
     ]
-    return document | {"scores": [deciding, *map(_score_of, places)], "other_claims": claims}
+    scores = [deciding]
+    for quantity in places:
+        score = _score_of(quantity)
+        ranges = [m for c in old.other_claims if c.quantity == quantity for m in c.measurements]
+        is_deciding = quantity == _deciding_quantity(old)
+        criterion = deciding["criterion"] if is_deciding else _criterion_of(score, ranges)
+        scores.append(score | {"criterion": criterion})
+    return document | {"scores": scores, "other_claims": claims}
+
+
+def _given(old: _Format2) -> dict[str, Any] | None:
+    """Return the criterion of results that the user measured. Format 1 did not mark those."""
+    if old.greater_is_better is None:
+        return None
+    tag = {"rows": "given-errors", "counts": "counted-errors"}.get(old.evidence.kind)
+    criterion = {"type": tag or "given-results", "greater_is_better": old.greater_is_better}
+    if tag:
+        return criterion
+    low, high = next(((m.low, m.high) for m in old.evidence.measurements), (None, None))
+    if old.greater_is_better and high is not None:  # the losses are distances from the best score
+        low, high = old.score_offset - high, old.score_offset
+    return criterion | {"low": low, "high": high}
+
+
+def _criterion_of(score: dict[str, Any], ranges: list[_Range]) -> dict[str, Any] | None:
+    """Return the criterion of a mean loss, where its name and its range leave nothing open."""
+    key, high = score["key"], next((m.high for m in ranges if m.high is not None), None)
+    if key == "accuracy":
+        return {"type": "zero-one"}
+    if high is None:
+        return None
+    if key == "neg_brier_score":
+        return {"type": "brier", "halved": high == 1}
+    # A custom loss may have such a name, but then it names no cap.
+    has_cap = key in _CAPPED and score["name"].endswith(")")
+    return _CAPPED[key] | {"cap": high} if has_cap else None
 
 
 def _deciding_quantity(old: _Format2) -> _Quantity:
