@@ -1,6 +1,7 @@
 """Finite-sample bounds on the risk of a selected model, as functions on numbers."""
 
 from ._agreement import kappa_lower, mcc_lower, weighted_f1_lower
+from ._alarm import alarm_log_wealth, first_alarm
 from ._auc import auc_lower, auc_upper
 from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores
 from ._average_precision import average_precision_lower
@@ -47,6 +48,7 @@ __all__ = [
     "ReplayDesign",
     "ReplayResult",
     "SelectionBound",
+    "alarm_log_wealth",
     "auc_lower",
     "auc_lower_from_scores",
     "auc_upper",
@@ -67,6 +69,7 @@ __all__ = [
     "fbeta_lower",
     "fbeta_upper",
     "finite_class_bound",
+    "first_alarm",
     "gaffke_lower",
     "gaffke_upper",
     "gamma_limit",
