@@ -195,7 +195,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     certificate_ : Certificate
         The claim, its assumptions and its evidence.
     empirical_risk_ : float
-        The selected model's loss on the held-out rows.
+        The selected model's loss on the held-out rows. With ``groups`` each group counts once: by
+        its mean loss, or for a score such as F1 by one row that is drawn from it.
     train_indices_, holdout_indices_ : ndarray of int
         Positions in ``X``, ascending. With ``X_holdout``, the second is empty.
     cv_results_ : dict
@@ -204,7 +205,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     best_estimator_ : estimator
         The model that was certified, unless ``refit=False``.
     best_index_, best_params_, best_score_
-        The winner's row of `cv_results_`, its parameters and its mean test score.
+        The winner's row of `cv_results_`, its parameters and its mean test score. That is the
+        scorer's value on all rows, also with ``groups``, where it need not be the highest.
     refit_time_ : float
         The seconds that the winner's fit took.
     scorer_, multimetric_, n_splits_, n_features_in_, feature_names_in_
@@ -317,7 +319,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
             Rows are matched by position, so X's pandas index in another order is refused.
         **params : dict
             Passed on as by ``GridSearchCV``. With ``groups``, whole groups are held out and the
-            bound is on a new group's mean loss.
+            claims are about a random row of a new group.
 
         Returns
         -------

@@ -86,7 +86,10 @@ def certify_predictions(
         Scores and the least value allowed, such as ``{"precision": 0.9}``. The best of the
         candidates that are certified to meet all of them wins. A score that is certified with a
         cap must also reach its value without the cap, on these rows.
-    groups, subgroups, baseline, assume_iid, delta, bound, prior, random_state
+    groups : array-like of shape (n_samples,), optional
+        Labels of related rows. The claims are then about a random row of a new group. A score that
+        is no mean over the rows, such as F1, is measured on one row drawn from each group.
+    subgroups, baseline, assume_iid, delta, bound, prior, random_state
         As for :func:`certify`.
 
     Returns
@@ -151,7 +154,8 @@ def certify_predictions(
         other_scores=tuple(others),
         has_subgroups=bool(sample.subgroups),
         baseline_name=None if position is None else candidate_names([baseline])[0],
-    )
+    ).seeded()
+    assert request.objective
     findings = Findings()
     check_index(
         findings,
@@ -168,7 +172,7 @@ def certify_predictions(
         request,
         replace(sample, baseline=versus),
         candidate_names(keys),
-        scorer.measurements(objective, candidates),
+        scorer.measurements(request.objective, candidates),
         are_abridged=True,
         required=scorer.required_scores(request.required, candidates),
     )
@@ -279,15 +283,8 @@ def _objectives_of(
     objectives: list[Objective] = []
     for key, each in scoring.items():
         objective, known = _objective_of(y_true, each, None if objectives else loss, classes)
-        if groups is not None:
-            if not objective.is_row_mean:
-                raise ValueError(
-                    f"With `groups` only a mean over the rows is certified, which {each or loss!r} "
-                    "is not. Use accuracy, the Brier score, or a loss from sklearn_ddwub.losses."
-                )
-            objective = replace(objective, grouped=True, exact_score=None)
         objective.prepare(y_true)  # refuses targets that it cannot read
-        objectives.append(replace(objective, alias=str(key)))
+        objectives.append(replace(objective, grouped=groups is not None, alias=str(key)))
     return objectives, known
 
 

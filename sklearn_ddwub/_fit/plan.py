@@ -144,8 +144,8 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     plan = _with_holdout(inputs, proposal)
     asks_for_more = inputs.scoring.several or settings.baseline is not None
     if asks_for_more or inputs.subgroups is not None:
-        return _with_other_claims(plan, inputs, arguments)
-    return plan
+        plan = _with_other_claims(plan, inputs, arguments)
+    return replace(plan, request=plan.request.seeded(plan.findings.fingerprint))
 
 
 def _read(settings: Settings, arguments: FitArguments) -> _Inputs:

@@ -50,13 +50,14 @@ def required_claims(results: HeldOutResults, winner: int, findings: Findings) ->
     request, tests, claims = results.request, results.choice.tests, []
     assert isinstance(request.rule, RequirementRule)
     assert tests
+    groups = results.sample.groups
     for requirement, objective, measurement in zip(
         request.rule.requirements, request.required, tests.of(winner), strict=True
     ):
         n_samples, value = results.sample.n_samples, requirement.value
         claims.append(Claim(requirement.score, (measurement,), n_samples, required=value))
-        findings.assumptions += objective.assumptions(results.truth)
-        findings.remarks += objective.remarks_on(results.truth, measurement)
+        findings.assumptions += objective.assumptions(results.truth, groups)
+        findings.remarks += objective.remarks_on(results.truth, measurement, groups)
     return claims
 
 
@@ -70,10 +71,11 @@ def further_claims(
     for each in others:
         claims.append(overall := each.claim())
         claims += _in_subgroups(each, overall, sample.subgroups)
-        findings.assumptions += each.objective.assumptions(each.truth)
+        findings.assumptions += each.objective.assumptions(each.truth, each.groups)
         # What is said of a cap would seem to be about the deciding loss.
         if overall.measurements and not each.score.is_capped:
-            findings.remarks += each.objective.remarks_on(each.truth, overall.measurements[0])
+            measurement = overall.measurements[0]
+            findings.remarks += each.objective.remarks_on(each.truth, measurement, each.groups)
     if sample.baseline:
         assert deciding.response
         construction, measured = deciding.objective.compare(
@@ -107,6 +109,8 @@ def _in_subgroups(
     predictions: _Predictions, overall: Claim, columns: tuple[SubgroupColumn, ...]
 ) -> Iterator[Claim]:
     worst = overall.measurements[0].upper_limit(0.0) if overall.measurements else math.inf
+    objective = predictions.objective.for_subgroups(predictions.truth, predictions.groups)
+    predictions = replace(predictions, objective=objective)
     for column in columns:
         with_level = column.with_level(grouped=predictions.groups is not None).tolist()
         for value, rows, has_level in zip(

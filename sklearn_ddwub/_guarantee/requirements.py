@@ -204,10 +204,7 @@ def _what_can(deciding: Objective | None, y: Any) -> str:
     has_several_outputs = dense(y)[:1].size > 1
     if has_several_outputs and deciding and not deciding.criterion.compares_numbers:
         return MULTILABEL_SCORES
-    return (
-        "With `groups` only a mean over the rows can, such as accuracy, and the log loss needs "
-        "loss=LogLoss(cap=...). The manual's page on losses lists the scores."
-    )
+    return "The log loss needs loss=LogLoss(cap=...). The manual's page on losses lists the scores."
 
 
 def _is_finite(value: Any) -> bool:

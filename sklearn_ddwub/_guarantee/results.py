@@ -62,6 +62,15 @@ class Request:
             self.delta, has_requirements=bool(self.required), has_others=self.has_others
         )
 
+    def seeded(self, fingerprint: str | None = None) -> Self:
+        """Give all scores one draw of rows from the groups, where they need one."""
+        return replace(
+            self,
+            objective=self.objective and self.objective.seeded(self.seed, fingerprint),
+            required=tuple(each.seeded(self.seed, fingerprint) for each in self.required),
+            other_scores=tuple(each.seeded(self.seed, fingerprint) for each in self.other_scores),
+        )
+
     @classmethod
     def checked(
         cls,

@@ -10,6 +10,7 @@ from .base import Criterion, CustomLoss, Loss
 from .classification import ZeroOneLoss
 from .differences import Comparison
 from .errors import absolute_errors, pack_errors, predicts_targets
+from .groups import RowDraw
 from .measurements import Kind, Measurement
 from .metrics import CostlyLimits
 from .regression import SquaredError
@@ -18,6 +19,14 @@ from .score import Score
 from .scorers import Match, recognise, scorer_name
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
+_ON_DRAWN_ROWS = (
+    "One row was drawn at random from each held-out group, and a score that is no mean over the "
+    "rows was measured on those."
+)
+_RANDOM_SEED = (
+    "The seed was itself drawn at random: the groups and their targets are too regular for a fixed "
+    "`random_state` to draw other positions in another sample."
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,8 @@ class Objective:
     criterion : Criterion
         The loss or metric, with its cap and its classes filled in.
     grouped : bool
-        Whether the unit is a group of rows.
+        Whether the unit is a group of rows. A mean then averages within each group first, and any
+        other criterion sees one row of each.
     other_score : str or None
         The name of the selecting score, if it does not measure the criterion.
     exact_score : str or None
@@ -46,6 +56,8 @@ class Objective:
         The classes that are known without the held-out rows, where they matter.
     alias : str or None
         What the user called the score.
+    random_state, fingerprint
+        What `seeded` was given.
     """
 
     criterion: Criterion
@@ -58,6 +70,8 @@ class Objective:
     best: float = 1.0
     classes: tuple[Any, ...] = ()
     alias: str | None = None
+    random_state: int = 0
+    fingerprint: str | None = None
 
     @property
     def response_methods(self) -> tuple[str, ...]:
@@ -73,7 +87,23 @@ class Objective:
 
     @property
     def kind(self) -> Kind:
-        return "means" if self.grouped else self.criterion.kind
+        return "means" if self.grouped and self.is_row_mean else self.criterion.kind
+
+    @property
+    def draws_rows(self) -> bool:
+        """Whether the criterion is measured on one row of each group."""
+        return self.grouped and not self.is_row_mean
+
+    def seeded(self, random_state: int, fingerprint: str | None = None) -> Self:
+        """Fix the draw of rows, if there is one. A selector's certificate stores both values."""
+        if not self.draws_rows:
+            return self
+        return replace(self, random_state=random_state, fingerprint=fingerprint)
+
+    def for_subgroups(self, truth: Array, groups: Array | None) -> Self:
+        """Let the whole sample seed the draws in its subgroups, which may be small or uniform."""
+        draw = self._draw(truth, groups)
+        return self.seeded(draw.seed) if draw else self
 
     def prepare(self, y_true: Any) -> Array:
         """Clean and check the targets of one split."""
@@ -92,9 +122,9 @@ class Objective:
         self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
     ) -> Measurement:
         """Reduce one model's response to what the bounds need."""
-        if self.grouped != (groups is not None):
-            raise ValueError("groups must be given exactly when the unit is a group.")
-        if groups is not None:
+        if draw := self._draw(truth, groups):
+            truth, response = draw.take(truth), draw.take(response)
+        elif groups is not None:
             return self._loss._measure(truth, response, classes, groups)
         measurement: Any = self.criterion._measure(truth, response, classes)
         if self.keeps_errors and not measurement.errors and predicts_targets(truth, response):
@@ -105,7 +135,10 @@ class Objective:
         self, truth: Array, winner: Response, baseline: Response, groups: Array | None = None
     ) -> Comparison:
         """Reduce two models' responses to what a bound on the first one's gain needs."""
-        if groups is not None:
+        if draw := self._draw(truth, groups):
+            truth = draw.take(truth)
+            winner, baseline = (Response(draw.take(v), c) for v, c in (winner, baseline))
+        elif groups is not None:
             return self._loss._compare(truth, winner, baseline, groups)
         return self.criterion._compare(truth, winner, baseline)
 
@@ -124,6 +157,8 @@ class Objective:
         self, truth: Array, response: Any, *, classes: Any, groups: Array | None = None
     ) -> float | None:
         """Return the empirical risk of the score that the criterion caps; None without a cap."""
+        if draw := self._draw(truth, groups):
+            truth, response, groups = draw.take(truth), draw.take(response), None
         return self.criterion._uncapped_risk(truth, response, classes, groups)
 
     def for_ranking(self, measurement: Measurement) -> Measurement:
@@ -157,6 +192,8 @@ class Objective:
         """Return the empirical risk of the best constant prediction, where that is known."""
         if truth is None:
             return None
+        if draw := self._draw(truth, groups):
+            return replace(self, grouped=False).constant_risk(draw.take(truth))
         weights = np.ones(len(truth)) if groups is None else 1 / np.bincount(groups)[groups]
         constant = self.criterion._best_constant(truth, weights)
         if constant is None:
@@ -165,26 +202,39 @@ class Objective:
         response = np.broadcast_to(row, (len(truth), *row.shape))
         return self.measure(truth, response, classes=classes, groups=groups).risk
 
-    def remarks_on(self, truth: Array, measurement: Measurement) -> tuple[str, ...]:
+    def remarks_on(
+        self, truth: Array, measurement: Measurement, groups: Array | None = None
+    ) -> tuple[str, ...]:
         """Return what a reader should know of the selected model's measurement."""
-        return (*self.remarks, *self.criterion._remarks(truth, measurement))
+        remarks = self.remarks
+        if draw := self._draw(truth, groups):
+            truth, remarks = draw.take(truth), (*remarks, _ON_DRAWN_ROWS)
+        return (*remarks, *self.criterion._remarks(truth, measurement))
 
-    def assumptions(self, truth: Array) -> tuple[str, ...]:
-        """Return what the criterion adds to the usual assumptions."""
-        return self.criterion._assumptions() if self.criterion._covers(truth) else ()
+    def assumptions(self, truth: Array, groups: Array | None = None) -> tuple[str, ...]:
+        """Return what the criterion and the draw of rows add to the usual assumptions."""
+        own = self.criterion._assumptions() if self.criterion._covers(truth) else ()
+        draw = self._draw(truth, groups)
+        return (*own, _RANDOM_SEED) if draw and draw.may_repeat else own
 
     def score(self, truth: Array, measurement: Measurement | None = None) -> Score:
         """Return what a claim is about. The selected model's `measurement` adds detail."""
         score = self.criterion._score(truth, measurement)
         alias = None if self.alias == score.key else self.alias
         score = replace(score, alias=alias, classes=self.classes if score.criterion else ())
-        if self.grouped and score.is_loss:
-            return replace(score, exact_name=None)
         if not (self.exact_score and score.covers_labels):
             return score
         score = replace(score, exact_name=self.exact_score, exact_best=self.best)
         # A scorer's name is preferred, unless it is only a loss with a minus sign.
         return score.as_score(self.exact_score) if score.is_loss and self.best else score
+
+    def _draw(self, truth: Array, groups: Array | None) -> RowDraw | None:
+        if self.grouped != (groups is not None):
+            raise ValueError("groups must be given exactly when the unit is a group.")
+        if groups is None or self.is_row_mean:
+            return None
+        are_numbers = self.criterion.compares_numbers
+        return RowDraw(truth, groups, are_numbers, self.random_state, self.fingerprint)
 
     @property
     def _loss(self) -> Loss:
@@ -211,21 +261,16 @@ def choose_objective(
             "loss must be an object from sklearn_ddwub.losses, such as ZeroOneLoss() or "
             f"SquaredError(cap=100), or CustomLoss(function, (low, high)); got {loss!r}."
         )
-    if grouped and isinstance(loss, CappedR2):
-        raise ValueError(
-            "With `groups` only a mean over the rows is certified, which R² is not. Pass "
-            "loss=SquaredError(), or leave `loss` out."
-        )
     known = KnownTargets(y_train, classes)
-    match = _selecting_score(scorer, task, known, grouped)
+    match = _selecting_score(scorer, task, known)
     default = match.criterion if match else _DEFAULT_LOSSES.get(task or "")
     criterion = default if loss is None else loss
     if criterion is None:
         return None
 
     is_measured = match is not None and criterion._is_like(match.criterion)
-    # A cap, or a mean over groups, still selects like the score but bounds something else.
-    is_exact = is_measured and not grouped and not criterion.is_capped
+    # A capped loss still selects like the score but bounds something else.
+    is_exact = is_measured and not criterion.is_capped
     gives_values = criterion.response_methods == ("predict",)
     is_numeric_loss = task == "regressor" and isinstance(criterion, CustomLoss) and gives_values
     has_classes = task == "classifier" and (criterion.compares_labels or not gives_values)
@@ -243,11 +288,8 @@ def choose_objective(
     )
 
 
-def _selecting_score(
-    scorer: Any, task: str | None, known: KnownTargets, grouped: bool
-) -> Match | None:
+def _selecting_score(scorer: Any, task: str | None, known: KnownTargets) -> Match | None:
     """Return the score that selects, if it is one that can be certified."""
     if scorer is None:
         return Match("accuracy", ZeroOneLoss()) if task == "classifier" else None
-    match = recognise(scorer, known)
-    return None if match and grouped and not isinstance(match.criterion, Loss) else match
+    return recognise(scorer, known)

@@ -139,7 +139,7 @@ class CappedR2(_RegressionScore, tag="capped-r2"):
 
     The risk is the model's mean capped squared error over that of predicting `constant`.
     Scikit-learn's ``r2_score`` has no cap, and its constant is the mean of the scored targets.
-    ``scoring="r2"`` gives this loss with its defaults. It takes one output, and no `groups`.
+    ``scoring="r2"`` gives this loss with its defaults. It takes one output.
 
     Parameters
     ----------

@@ -52,7 +52,7 @@ class Certificate(Statement):
     n_samples : int
         Number of held-out rows, or of held-out groups.
     grouped : bool
-        Whether the claims are about a new group of rows, and not a new row.
+        Whether the claims are about a random row of a new group, so that each group counts once.
     weighted : bool
         Whether sample weights entered the score that selected. The claims are unweighted.
     capped : bool
@@ -272,7 +272,8 @@ class Certificate(Statement):
         Raises
         ------
         ValueError
-            If the certificate is about groups, is not of a regression, or was stored in format 1.
+            If the certificate is not of a regression, is of a mean over groups, or was stored in
+            format 1.
 
         Examples
         --------
@@ -287,10 +288,11 @@ class Certificate(Statement):
             raise ValueError(
                 f"coverage must lie strictly between 0 and 1 (0.9 for 90%); got {coverage!r}."
             )
-        if self.grouped:
+        if self.grouped and not self.evidence.selected.errors:
             raise ValueError(
-                "A quantile of the error needs independent rows, and with `groups` only the groups "
-                "are. Certify a new group's share of large errors: loss=ToleranceLoss(tolerance)."
+                "A quantile of the error needs independent rows. With `groups` it is there only if "
+                "R² or the median error decides, as these are measured on one row of each group. "
+                "Or certify the share of large errors: loss=ToleranceLoss(tolerance)."
             )
         return error_quantile(self.evidence, float(coverage), self._level(delta))
 

@@ -132,7 +132,7 @@ def is_squared(certificate: Statement) -> bool:
 
 def _error_bound(certificate: Statement) -> float | None:
     evidence = certificate.evidence
-    if certificate.grouped or certificate.is_rate or not evidence.selected.errors:
+    if certificate.is_rate or not evidence.selected.errors:
         return None
     level = certificate.delta * evidence.share
     bound = error_quantile_upper(evidence.selected.errors, COVERAGE, level)

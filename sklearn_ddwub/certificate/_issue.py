@@ -43,7 +43,7 @@ def issue(results: HeldOutResults, respond: Respond, findings: Findings) -> Cert
 
     assumptions = [*_usual_assumptions(results), *findings.assumptions, *of_claims.assumptions]
     remarks = [
-        *objective.remarks_on(results.truth, evidence.selected),
+        *objective.remarks_on(results.truth, evidence.selected, sample.groups),
         *findings.remarks,
         *of_claims.remarks,
         *_remarks_on_the_search(results),
@@ -82,7 +82,7 @@ def _usual_assumptions(results: HeldOutResults) -> list[str]:
         f"The held-out {units} and future ones are independent draws from one distribution.",
         f"The candidates, {rests_on} and all settings were fixed without looking at the held-out "
         f"{units}.",
-        *results.objective.assumptions(results.truth),
+        *results.objective.assumptions(results.truth, results.sample.groups),
     ]
 
 

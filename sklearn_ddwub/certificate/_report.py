@@ -145,11 +145,7 @@ def claim(certificate: Statement) -> str:
 
 def _subject(certificate: Statement, name: str) -> str:
     """Say which value of the deciding score or loss is claimed."""
-    if not certificate.grouped:
-        return f"true {name}"
-    if certificate.evidence.selected.root:  # taken last, so it is not the groups' mean root
-        return f"{name} over new groups, each counted once,"
-    return f"expected {name} on a new group"
+    return f"true {name}" + " for a random row of a new group" * certificate.grouped
 
 
 def why_no_score(certificate: Statement) -> str:
@@ -159,7 +155,6 @@ def why_no_score(certificate: Statement) -> str:
     reasons = {
         "the loss is capped": certificate.deciding.is_capped,
         "it is weighted by sample_weight, and the bound is not": certificate.weighted,
-        "the bound is about a new group, and not a new row": certificate.grouped,
         "the held-out rows have unexpected labels": not certificate.deciding.covers_labels,
     }
     return " and ".join(filter(reasons.get, reasons)) or "`scoring` does not name the bounded loss"

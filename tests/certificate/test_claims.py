@@ -274,7 +274,8 @@ def test_groups_count_once_each_in_a_table_and_in_predictions():
     )
     assert "have no values but those listed" in str(found)
     same = report(scoring="accuracy", groups=GROUPS, subgroups=SUBGROUPS["sex"])
-    pd.testing.assert_frame_equal(same.claims, found.claims)
+    assert same.score_lower_bound == found.score_lower_bound == 1 - found.risk_upper_bound
+    assert same.claims["bound"][:-1].tolist() == pytest.approx(1 - found.claims["bound"][:-1])
 
 
 @pytest.mark.parametrize("loss_range", [None, (0, 1)])
@@ -305,7 +306,6 @@ def test_an_empty_cell_is_the_worst_but_the_baseline_s_is_the_best(greater_is_be
         ({"subgroups": np.arange(N)}, "400 distinct values"),
         ({"subgroups": np.arange(N) % 50 + 0.5}, "pandas.cut"),
         ({"groups": GROUPS[1:]}, "one label for each of the 400 rows"),
-        ({"groups": GROUPS}, "only a mean over the rows"),
         ({"scoring": []}, "scoring is empty"),
         ({"scoring": ["accuracy", "explained_variance"]}, "cannot be certified"),
         ({"scoring": "average_precision"}, "average precision decides"),

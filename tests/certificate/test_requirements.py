@@ -173,7 +173,6 @@ def test_predictions_with_a_baseline_a_cap_or_groups():
         ({"require": {"accuracy": 0.9}}, NotCertifiedError, "itself falls short"),
         ({"require": {"precision": 0.8}, "prior": [1] * 19}, ValueError, "`prior`"),
         ({"require": {"neg_mean_absolute_error": -0.3}}, ValueError, r"AbsoluteError\(cap="),
-        ({"require": {"precision": 0.8}, "groups": np.arange(3000) // 2}, ValueError, "`groups`"),
         ({"require": 0.9}, ValueError, "must be a dict"),
     ],
 )

@@ -142,8 +142,8 @@ def test_there_is_no_advice_for_a_narrow_bound_or_a_model_without_a_lead():
 @pytest.mark.parametrize(
     ("scoring", "subject"),
     [
-        ("neg_mean_absolute_error", "expected capped MAE on a new group"),
-        ("neg_root_mean_squared_error", "capped RMSE over new groups, each counted once,"),
+        ("neg_mean_absolute_error", "true capped MAE for a random row of a new group"),
+        ("neg_root_mean_squared_error", "true capped RMSE for a random row of a new group"),
     ],
 )
 def test_a_gain_with_groups_is_about_new_groups_as_the_headline_is(scoring, subject):

@@ -258,7 +258,6 @@ FROZEN = [FrozenEstimator(DummyRegressor().fit(X, Y))]
     ("call", "message"),
     [
         (lambda: DDWUBSelector(Ridge()).fit(X, Y, groups=GROUPS).predict_interval(X), "groups"),
-        (lambda: DDWUBSelector(Ridge(), loss=CappedR2()).fit(X, Y, groups=GROUPS), "groups"),
         (
             lambda: DDWUBSelector(LogisticRegression()).fit(X, Y > 140).predict_interval(X),
             "A classifier",

@@ -185,10 +185,9 @@ def test_an_explicit_loss_is_certified(kind, scorer, loss, is_the_score, bounds_
     assert (target.is_the_score, target.exact_score is not None) == (is_the_score, bounds_the_score)
 
 
-@pytest.mark.parametrize(("scorer", "is_the_score"), [("accuracy", True), ("recall", False)])
-def test_groups_certify_the_mean_of_group_means(scorer, is_the_score):
-    target = target_for("binary", scorer, grouped=True)
-    assert (target.is_the_score, target.exact_score, target.kind) == (is_the_score, None, "means")
+def test_groups_certify_the_mean_of_group_means():
+    target = target_for("binary", "accuracy", grouped=True)
+    assert (target.is_the_score, target.exact_score, target.kind) == (True, "accuracy", "means")
     measurement = target.measure(
         np.zeros(4), [1, 0, 0, 1], classes=None, groups=np.array([0, 1, 1, 1])
     )

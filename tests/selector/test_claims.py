@@ -155,14 +155,16 @@ def test_subgroups_follow_the_rows_of_a_given_holdout_that_count():
         search.fit(X[:200], Y[:200], X_holdout=X[200:], y_holdout=Y[200:], subgroups=Y[:200])
 
 
-def test_with_groups_only_means_are_claimed_and_the_training_rows_list_the_values():
+def test_with_groups_the_training_rows_list_the_values():
     groups, site = np.arange(300) // 3, np.where(X[:, 0] > 0, "a", "b")
     search = selector().fit(X, Y, groups=groups)
     site[search.holdout_indices_[0]] = "c"
     found = search.fit(X, Y, groups=groups, subgroups={"site": site}).certificate_
-    assert set(found.claims["measure"]) == {"error rate"}
-    assert found.claims["level"].tolist() == [0.025, 0.00625, 0.00625, 0, 0.0125]
-    assert found.claims.loc[3, ["n_samples", "bound"]].tolist() == [1, 1]
+    assert set(found.claims["measure"]) == {"accuracy", "recall", "specificity"}
+    unknown = found.claims["subgroup"] == "site=c"
+    assert found.claims.loc[unknown, ["n_samples", "bound"]].to_numpy().tolist() == [[1, 0]] * 3
+    assert (found.claims["level"] == 0).equals(unknown)
+    assert found.claims["level"].sum() == pytest.approx(0.05)
     assert "no values but those listed" not in str(found)
 
 

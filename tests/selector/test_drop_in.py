@@ -126,7 +126,7 @@ def test_weights_and_groups_equal_grid_search(classification, routing):
 
 
 @pytest.mark.parametrize("routing", [False, True])
-@pytest.mark.parametrize("scoring", [None, "f1"])
+@pytest.mark.parametrize("scoring", [None, "precision_weighted"])
 def test_whole_groups_are_held_out_and_count_once_each(classification, routing, scoring):
     X, y = classification
     groups = np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), len(y))

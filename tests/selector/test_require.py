@@ -306,7 +306,7 @@ def test_text_labels_groups_and_frozen_models():
 
     grouped = thresholds({"accuracy": 0.7}, scoring=None).fit(X, y, groups=np.arange(len(y)) // 4)
     (claim,) = required_claims(grouped.certificate_)
-    assert (claim.n_samples, claim.bound) == (150, pytest.approx(0.3))
+    assert (claim.n_samples, claim.bound) == (150, 0.7)
 
     x, labels = ramp(2000)
     frozen = [FrozenEstimator(Column(j).fit(x, labels)) for j in range(3)]
@@ -332,15 +332,13 @@ def test_text_labels_groups_and_frozen_models():
         ({"require": {"neg_brier_score": 0.1}}, "written -3"),
         ({"require": {lambda model, X, y: 1: 0.5}}, "cannot be certified"),
         ({"require": {"neg_mean_absolute_error": -5}}, "every model would pass"),
-        ({"groups": np.arange(400) // 2}, "With `groups`"),
     ],
 )
 def test_refusals_come_before_any_fit(options, message, columns, tmp_path):
     options = {"require": {"precision": 0.8}} | options
-    params = {"groups": options.pop("groups")} if "groups" in options else {}
     search = DDWUBSelector(Troubled(log=tmp_path / "log"), {"column": [0, 1]}, **options)
     with pytest.raises(ValueError, match=message):
-        search.fit(*columns, **params)
+        search.fit(*columns)
     assert not logged_fits(tmp_path / "log")
 
 
