@@ -5,9 +5,9 @@
 
 Each finished search is kept in FOLDER, and is not run again.
 
-Speed is the CPU time of ``GridSearchCV(cv=5)`` with its refit, on all rows, over that of the search.
+Speed is the CPU time of ``GridSearchCV(cv=5)`` with its refit, on all rows, over the search's.
 *Regret* is the score lost against the choice of full cross-validation. For it, every search chooses
-on the selector's training rows, and its choice is fitted on them and scored on rows outside the task.
+on the selector's training rows, and its choice is fitted on them and scored on other rows.
 """
 
 import json

@@ -25,17 +25,18 @@ from .._search import (
     Rows,
     Search,
     Sharing,
+    Split,
     failure_reasons,
     informative_splits,
     raise_if_all_failed,
 )
-from ..bounds import Floats, prior_from_losses, still_racing
+from ..bounds import Floats, prior_from_losses
 from .plan import Plan
 from .requirements import order_tests, required_scores_on
 from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
 
 _BLOCKS_PER_FOLD = 256
-_FEWEST_TO_RACE_ON = 3
+_FINALISTS_OF_ONE_FOLD = 2
 
 
 class _FoldLosses(NamedTuple):
@@ -45,33 +46,43 @@ class _FoldLosses(NamedTuple):
     largest_error: float
 
 
-def cross_validate(plan: Plan, search: Search) -> list[Results]:
-    """Give the results on each fold. Under ``race``, later folds have fewer candidates."""
-    settings, splits = plan.settings, plan.splits.folds
-    evaluator, keeper = _fold_evaluator(plan), Keeper(NoContest())
-    folds: list[Results] = [{} for _ in splits]
-    running, n_left = list(range(len(plan.candidates))), len(splits)
-    with Progress("Cross-validating", len(running) * n_left, settings.verbose) as progress:
-        while n_left:
-            # A lone survivor has no race to run, so its other folds can go to the workers at once.
-            batch = splits[-n_left:][: 1 if settings.race and len(running) > 1 else None]
-            with closing(search.evaluate(running, batch, evaluator, keeper)) as results:
-                for result in results:
-                    assert result.fold is not None
-                    folds[result.fold][result.index] = result
-                    if settings.verbose:
-                        risk = cross_validated_risk(plan, folds, result.index)
-                        progress.report(result, plan.candidates[result.index].name, risk)
-            n_left -= len(batch)
-            if n_left and not informative_splits(folds):
-                continue
-            # As in GridSearchCV, without a hold-out a candidate that fails on a fold may still win.
-            if plan.splits.holds_out or settings.race or not informative_splits(folds):
-                raise_if_all_failed(folds, running)
-            if n_left:
-                n_before, running = len(running), _race(plan, folds, running, n_left / len(splits))
-                progress.skip(n_left * (n_before - len(running)))
-    return folds
+class CrossValidation:
+    """Evaluates candidates on the folds, and gathers the results on each in ``folds``."""
+
+    def __init__(self, plan: Plan, search: Search) -> None:
+        self.plan, self.search = plan, search
+        self.evaluator, self.keeper = _fold_evaluator(plan), Keeper(NoContest())
+        self.start(plan.splits.folds)
+
+    def start(self, splits: list[Split]) -> None:
+        """Forget any results, and expect these splits, which are the first of the plan's."""
+        self.folds: list[Results] = [{} for _ in splits]
+
+    def progress(self, n_candidates: int) -> Progress:
+        """Count the fits of so many candidates on every fold."""
+        n_fits = n_candidates * len(self.folds)
+        return Progress("Cross-validating", n_fits, self.plan.settings.verbose)
+
+    def run(
+        self, indices: list[int], splits: list[Split], progress: Progress, evaluator: Evaluator
+    ) -> None:
+        """Evaluate these candidates on these folds."""
+        with closing(self.search.evaluate(indices, splits, evaluator, self.keeper)) as results:
+            for result in results:
+                assert result.fold is not None
+                self.folds[result.fold][result.index] = result
+                if self.plan.settings.verbose:
+                    risk = cross_validated_risk(self.plan, self.folds, result.index)
+                    progress.report(result, self.plan.candidates[result.index].name, risk)
+
+    def run_all(self) -> None:
+        """Evaluate every candidate on every fold."""
+        splits, everyone = self.plan.splits, list(range(len(self.plan.candidates)))
+        with self.progress(len(everyone)) as progress:
+            self.run(everyone, splits.folds, progress, self.evaluator)
+        # As in GridSearchCV, without a hold-out a candidate that fails on a fold may still win.
+        if splits.holds_out or not informative_splits(self.folds):
+            raise_if_all_failed(self.folds, everyone)
 
 
 def _fold_evaluator(plan: Plan) -> Evaluator:
@@ -95,9 +106,7 @@ def pick_finalists(plan: Plan, search: Search, folds: list[Results]) -> tuple[li
     """Give the candidates that are to meet the held-out rows, and the rule that decides there."""
     if isinstance(rule := plan.request.rule, FixedSequence):
         survivors = _survivors(folds)
-        losses = dict(
-            zip(survivors, _fold_losses(plan, folds, survivors).mean(axis=0), strict=True)
-        )
+        losses = dict(zip(survivors, fold_losses(plan, folds, survivors).mean(axis=0), strict=True))
         order = order_tests(rule, plan.request.levels.requirements, search, folds, losses)
         return order, replace(rule, order=tuple(order))
     weights = _weigh_finalists(plan, folds)
@@ -113,7 +122,10 @@ def _weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
         weights[ask_refit(plan, folds, {})] = 1
         return weights
     survivors = _survivors(folds)
-    losses = _fold_losses(plan, folds, survivors)
+    losses = fold_losses(plan, folds, survivors)
+    if len(folds) < len(plan.splits.folds):  # a race on large data, where a fit costs most
+        best = np.sort(losses.mean(axis=0).argsort(kind="stable")[:_FINALISTS_OF_ONE_FOLD])
+        survivors, losses = [survivors[place] for place in best], losses[:, best]
     if plan.request.rule.by_loss:
         weights[survivors] = prior_from_losses(losses, random_state=plan.request.seed)
     else:  # The certified loss does not select, so the held-out rows have nothing to add.
@@ -129,7 +141,7 @@ def best_on_folds(plan: Plan, folds: list[Results]) -> int | None:
         return ask_refit(plan, folds, {})
     by_given_loss = plan.settings.loss is not None and plan.request.rule.by_loss
     if (by_given_loss or plan.settings.race) and (survivors := _survivors(folds)):
-        return survivors[_fold_losses(plan, folds, survivors).mean(axis=0).argmin()]
+        return survivors[fold_losses(plan, folds, survivors).mean(axis=0).argmin()]
     ranks = cv_results(plan, folds, {})[f"rank_test_{deciding_column(plan, folds)}"]
     return int(ranks.argmin())
 
@@ -180,29 +192,36 @@ def _survivors(folds: list[Results]) -> list[int]:
     return sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
 
 
-def _race(plan: Plan, folds: list[Results], running: list[int], remaining: float) -> list[int]:
-    """Give the candidates that go on, with a share `remaining` of the folds to come."""
-    failed = failure_reasons(folds)
-    survivors = [index for index in running if index not in failed]
-    losses = _fold_losses(plan, folds, survivors)
-    if not has_winner(plan, folds) or len(losses) < _FEWEST_TO_RACE_ON:
-        return survivors
-    return np.compress(still_racing(losses, remaining=remaining), survivors).tolist()
+def has_row_losses(plan: Plan) -> bool:
+    """Tell whether what selects is a mean of losses that single rows have."""
+    objective = plan.request.objective
+    return bool(plan.request.rule.by_loss and objective and objective.as_row_mean())
 
 
-def _fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:
-    """Stack blocks of losses; a score that is no mean over rows gives one row per fold."""
+def fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:
+    """Stack the losses on blocks of rows, or where they are not all known, on whole folds."""
+    metric = plan.settings.deciding_metric
+    results = [[fold[index] for index in indices] for fold in informative_splits(folds)]
+    n_blocks = {len(result.block_scores) for fold in results for result in fold}
 
     def losses_of(result: Result) -> Floats:
-        if result.measurement is None or not plan.request.rule.by_loss:
-            return np.array([-result.score(plan.settings.deciding_metric)])
-        return result.measurement.blocks
+        if result.measurement is not None and plan.request.rule.by_loss:
+            return result.measurement.blocks
+        if 0 in n_blocks:
+            return np.array([-result.score(metric)])
+        return -_around(result.score(metric), np.array(result.block_scores[: min(n_blocks)]))
 
-    informative = informative_splits(folds)
-    losses = np.vstack([np.column_stack([losses_of(f[i]) for i in indices]) for f in informative])
+    losses = np.vstack([np.column_stack([losses_of(each) for each in fold]) for fold in results])
     losses = losses[np.isfinite(losses).any(axis=1)]  # a score can be undefined on a fold
     if not losses.size:
         return np.zeros((1, len(indices)))
     # Like a NaN mean, one undefined score puts a candidate behind all the others.
     finite = np.isfinite(losses)
     return np.where(finite.all(axis=0), losses, losses[finite].max() + 1)
+
+
+def _around(score: float, block_scores: Floats) -> Floats:
+    """Centre the blocks' scores on the whole fold's, since they serve only to show its error."""
+    if np.isclose(block_scores.sum(), score, atol=0):  # a total, such as a profit, and not a mean
+        block_scores = block_scores * len(block_scores)
+    return score + block_scores - block_scores.mean()

@@ -31,9 +31,10 @@ from .._search import (
     raise_if_all_failed,
 )
 from .certifying import baseline_response
-from .folds import best_on_folds, cross_validate, objective_after, pick_finalists
+from .folds import CrossValidation, best_on_folds, objective_after, pick_finalists
 from .hints import add_hints, with_hints
 from .plan import Plan
+from .race import race
 from .requirements import RequirementContest, required_scores_on
 from .results import (
     Outcome,
@@ -91,7 +92,12 @@ def _select(plan: Plan, search: Search) -> Outcome:
     folds: list[Results] = []
     finalists = list(range(len(plan.candidates)))
     if plan.splits.folds:
-        folds = cross_validate(plan, search)
+        validation = CrossValidation(plan, search)
+        if plan.settings.race:
+            race(validation)
+        else:
+            validation.run_all()
+        folds = validation.folds
         if not plan.splits.holds_out:
             return _refit_on_all_rows(plan, folds)
         finalists, rule = pick_finalists(plan, search, folds)

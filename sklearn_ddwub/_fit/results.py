@@ -107,6 +107,7 @@ def cv_results(plan: Plan, folds: list[Results], holdout: Results) -> dict[str, 
     columns = tabulate(
         plan.candidates,
         scored,
+        n_splits=len(plan.splits.folds) or 1,
         metrics=metrics_of(plan, scored),
         error_score=np.nan if isinstance(settings.error_score, str) else settings.error_score,
         train_scores=settings.return_train_score,
@@ -147,7 +148,7 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     scored = outcome.folds or [outcome.holdout]
     attributes = {
         "cv_results_": (columns := cv_results(plan, outcome.folds, outcome.holdout)),
-        "n_splits_": len(outcome.folds) or 1,
+        "n_splits_": len(plan.splits.folds) or 1,
         "multimetric_": is_multimetric(plan, scored),
         "scorer_": scorers if plan.scoring.several else scorers[SINGLE],
         "train_indices_": np.sort(train),

@@ -1,5 +1,6 @@
 """Fit the candidates of one task and turn each into a result. This is what a worker runs."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -10,7 +11,7 @@ import numpy as np
 
 from .cache import Cache
 from .candidates import Candidate
-from .data import Data, Rows, Split, TrainTest
+from .data import Data, Indices, Rows, Split, TrainTest
 from .models import Fitted, PickledModel, describe
 from .results import CERTIFIED_LOSS, Failure, Result
 from .scoring import SINGLE, Scoring, checked_scores
@@ -56,6 +57,8 @@ class Evaluator:
         Whether an error in the measurement fails the candidate.
     requirements_on : callable, optional
         Like `measure_on`, for the required scores. An error there always fails the candidate.
+    blocks_of : callable, optional
+        Given the test rows, returns blocks of their positions, each to get the deciding score too.
     sharing : Sharing
         How much work the candidates may share.
     caches : dict
@@ -72,6 +75,7 @@ class Evaluator:
     measure_on: Callable[[Rows], Measure] | None = None
     needs_measurement: bool = False
     requirements_on: Callable[[Rows], Measure] | None = None
+    blocks_of: Callable[[Rows], list[Indices]] | None = None
     sharing: Sharing = Sharing.EXACT
     caches: dict[int | None, Cache] = field(default_factory=dict)
     stage: Stage | None = None
@@ -87,6 +91,8 @@ class Evaluator:
         before_scoring = before_scoring or (lambda: None)
         for pairwise in sorted({candidate.pairwise for candidate in task.candidates}):
             sides = all_columns.kernel(split.train) if pairwise else all_columns
+            positions = self.blocks_of(sides.test) if self.blocks_of else []
+            blocks = [(each, sides.test.take(each)) for each in positions]
             to_fit, stale = [], set()
             for candidate in (each for each in task.candidates if each.pairwise == pairwise):
                 stored = cache and cache.load(candidate, split.fold)
@@ -104,6 +110,8 @@ class Evaluator:
                 before_scoring()
                 if isinstance(fitted, Fitted):
                     self._fill_in(result, fitted, sides, measures)
+                    if blocks and not result.failure:
+                        result.block_scores = self._block_scores(fitted, blocks)
                     # The caller has a frozen model already.
                     if not (result.failure or candidate.configuration.is_frozen):
                         result.model = fitted.get_model
@@ -182,6 +190,21 @@ class Evaluator:
             else:
                 result.scoring_errors[name] = describe(error)
             return {}
+
+    def _block_scores(
+        self, fitted: Fitted, blocks: list[tuple[Indices, Rows]]
+    ) -> tuple[float, ...]:
+        """Score each block, or none: a score of all rows may well be undefined on a few."""
+        name, scores = self.scoring.key_of(self.deciding_metric), []
+        try:
+            for positions, rows in blocks:
+                with warnings.catch_warnings(action="ignore"):  # the whole fold has given its own
+                    computed = self.scoring.compute(name, fitted.on_block(positions), rows)
+                by_name = checked_scores(name, computed)
+                scores.append(by_name[SINGLE if SINGLE in by_name else self.deciding_metric or ""])
+        except Exception:
+            return ()
+        return tuple(scores) if np.isfinite(scores).all() else ()
 
     def _fail(self, result: Result, error: Exception, *, before_test_rows: bool) -> None:
         if self.raise_errors:

@@ -3,16 +3,17 @@
 import pickle
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from time import perf_counter
 from types import FunctionType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from .candidates import Configuration, is_scalar
-from .data import Rows, TrainTest, copy_rows
+from .data import Indices, Rows, TrainTest, copy_rows, take_rows
 
 
 @dataclass
@@ -56,6 +57,17 @@ class Fitted:
                 response = getattr(self.get_predictor(), method)(copy_rows(self.sides.test.X))
             self.responses[method] = response
         return self.responses[method]
+
+    def on_block(self, positions: Indices) -> "Fitted":
+        """Keep the responses so far for these test rows alone, so that a scorer can be repeated."""
+
+        def cut(response: Any) -> Any:
+            # With several outputs, there is an array of probabilities for each.
+            if isinstance(response, list) and np.ndim(response[0]) == 2:
+                return [cut(output) for output in response]
+            return take_rows(response, positions)
+
+        return replace(self, responses={name: cut(each) for name, each in self.responses.items()})
 
     def tested_on(self, rows: Rows) -> "Fitted":
         """Face the whole model with other rows, given as they were before any pipeline step."""

@@ -47,6 +47,8 @@ class Result:
     score_time: float = 0.0
     test_scores: dict[str, float] = field(default_factory=dict)
     train_scores: dict[str, float] = field(default_factory=dict)
+    # The deciding score on each block of the test rows, if those were asked for and all defined.
+    block_scores: tuple[float, ...] = ()
     # What the guarantee needs of the predictions. The search carries it without looking at it.
     measurement: Any = None
     requirements: Any = None
@@ -89,6 +91,7 @@ def tabulate(
     candidates: list[Candidate],
     by_split: Sequence[Results],
     *,
+    n_splits: int,
     metrics: Iterable[str],
     error_score: float,
     train_scores: bool,
@@ -96,9 +99,10 @@ def tabulate(
 ) -> dict[str, Any]:
     """Build ``GridSearchCV``'s columns. A split that a candidate was not run on is NaN.
 
-    The `failed` candidates rank last, whatever their scores.
+    Means are over the splits in `by_split`, which may be only the first of `n_splits`. The `failed`
+    candidates rank last, whatever their scores.
     """
-    shape = len(candidates), len(by_split)
+    shape = len(candidates), n_splits
     is_last = np.isin(np.arange(len(candidates)), list(failed))
 
     def table(field: str, metric: str | None = None) -> NDArray[np.float64]:
@@ -119,7 +123,8 @@ def tabulate(
     for metric in metrics:
         for side in ("test", "train") if train_scores else ("test",):
             key, scores = f"{side}_{metric}", table(f"{side}_scores", metric)
-            columns |= {f"split{split}_{key}": scores[:, split] for split in range(len(by_split))}
+            columns |= {f"split{split}_{key}": scores[:, split] for split in range(n_splits)}
+            scores = scores[:, : len(by_split)]
             with np.errstate(invalid="ignore"):
                 columns[f"mean_{key}"], columns[f"std_{key}"] = scores.mean(1), scores.std(1)
             if side == "test":
