@@ -4,6 +4,7 @@ from . import losses, metrics
 from ._certify import certify, certify_counts, certify_predictions
 from ._pipeline import make_certified_pipeline
 from ._public import move_to
+from ._sealed import SealedHoldout
 from ._selector import DDWUBSelector
 from .bounds import prior_from_losses
 from .certificate import Certificate, required_holdout_size
@@ -15,6 +16,7 @@ __all__ = [
     "DDWUBSelector",
     "NotCertifiedError",
     "NotCertifiedWarning",
+    "SealedHoldout",
     "certify",
     "certify_counts",
     "certify_predictions",
@@ -23,5 +25,5 @@ __all__ = [
     "required_holdout_size",
 ]
 
-move_to(__name__, Certificate, DDWUBSelector)
+move_to(__name__, Certificate, DDWUBSelector, SealedHoldout)
 imitate_old_modules(vars(losses) | vars(metrics) | globals())

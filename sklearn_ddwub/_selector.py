@@ -23,6 +23,7 @@ from ._fit import (
     Settings,
     add_routes,
     certify_winner,
+    finish_attempt,
     fitted_attributes,
     objections_to,
     plan_search,
@@ -37,6 +38,7 @@ from ._integrations import (
     with_callbacks,
 )
 from ._leaks import digest_rows
+from ._sealed import SealedHoldout
 from ._search import SINGLE, list_families, take_columns, warn_of_failures
 from .certificate import Certificate, why_no_score
 from .exceptions import NotCertifiedError, NotCertifiedWarning, warn
@@ -148,9 +150,10 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         The score that `cv_results_` shows for a failed fit. A failed candidate never wins.
     return_train_score : bool, default=False
         Whether `cv_results_` has scores on the training rows too.
-    holdout : float, int or None, default=0.25
+    holdout : float, int, SealedHoldout or None, default=0.25
         The share or number of rows to hold out, by a plain shuffle; of groups, if given. None
         gives ``GridSearchCV``'s result, with the winner refitted on all rows and no certificate.
+        A :class:`SealedHoldout` keeps its rows out of every search until one spends them.
     delta : float, default=0.05
         The chance that any claim of the certificate is wrong.
     bound : str, default="ddwub"
@@ -253,7 +256,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         pre_dispatch: int | str = "2*n_jobs",
         error_score: float | str = np.nan,
         return_train_score: bool = False,
-        holdout: float | None = 0.25,
+        holdout: float | SealedHoldout | None = 0.25,
         delta: float = 0.05,
         bound: str = "ddwub",
         loss: Any = None,
@@ -334,6 +337,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         outcome = run_search(plan)
         objections = objections or _warn_if_any(objections_to(plan, outcome))
         certificate = None if objections else certify_winner(plan, outcome)
+        if plan.attempt and (refusal := finish_attempt(plan, outcome, certificate)):
+            certificate, objections = None, _warn_if_any([refusal])
 
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)

@@ -15,6 +15,7 @@ MAY_IMPORT = {
     "certificate": {"bounds", "_scores", "_guarantee"},
     "plots": {"_guarantee", "certificate"},
     "_search": set(),
+    "_sealed": {"_scores", "_search"},
     "_leaks": {"_search", "_integrations"},
     "_certify": {"_scores", "_guarantee", "certificate", "_leaks"},
     "_fit": {
@@ -24,6 +25,7 @@ MAY_IMPORT = {
         "certificate",
         "_search",
         "_leaks",
+        "_sealed",
         "_integrations",
     },
 }

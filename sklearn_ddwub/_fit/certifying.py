@@ -12,11 +12,12 @@ from sklearn.utils import get_tags
 
 from .._findings import Findings
 from .._scores import Objective, Response, as_values
+from .._sealed import sketch
 from .._search import CERTIFIED_LOSS, Data, Fitted, Split, TrainTest, describe, fit_on
 from ..certificate import Certificate, explain_shortfall, issue
 from ..exceptions import warn
-from .plan import NO_WINNER, Plan
-from .results import Outcome, response_of
+from .plan import NO_WINNER, Plan, check_can_require
+from .results import Outcome, holdout_risk, response_of
 
 
 def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
@@ -43,6 +44,28 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     return issue(outcome.results, winner.respond, findings)
 
 
+def finish_attempt(plan: Plan, outcome: Outcome, certificate: Certificate | None) -> str | None:
+    """Record what came of the sealed rows. Object if they were spent on something else."""
+    assert plan.attempt
+    if certificate is None:  # no results, so that no repeat can be certified either
+        plan.attempt.finish([])
+        return None
+    assert plan.request.objective
+    risks = np.array([holdout_risk(result) for result in outcome.holdout.values()])
+    winner, seal = _KeptWinner(plan, outcome.best_estimator, Findings()), plan.attempt.seal
+    predictions, _ = response_of(winner.fitted, plan.request.objective)
+    results = [
+        certificate.best_index,
+        certificate.risk_upper_bound,
+        risks[np.isfinite(risks)].sum(),
+        np.nan_to_num(certificate.claims["bound"], posinf=0, neginf=0).sum(),
+        sketch(predictions, seal.ids[plan.splits.holdout.test], seal.store.seed),
+    ]
+    if refusal := plan.attempt.finish(results):
+        check_can_require(plan.settings, [refusal])
+    return refusal
+
+
 def baseline_response(plan: Plan) -> Response:
     """Train the baseline unless it is frozen, and give its response on the held-out rows."""
     assert plan.baseline
@@ -51,8 +74,8 @@ def baseline_response(plan: Plan) -> Response:
     try:
         if not isinstance(model, FrozenEstimator):
             rows = replace(data.rows, fit_params=plan.baseline.fit_params)
-            fit_on(model, _sides(model, replace(data, rows=rows), split).train)
-        fitted = Fitted.of(model, _sides(model, data, split), 0.0)
+            fit_on(model, sides_for(model, replace(data, rows=rows), split).train)
+        fitted = Fitted.of(model, sides_for(model, data, split), 0.0)
         return _checked_response(fitted, plan.request.objective)
     except Exception as error:
         error.add_note("This happened to the `baseline`, before any candidate was fitted.")
@@ -70,9 +93,9 @@ class _KeptWinner:
     def respond(self, winner: int, objective: Objective) -> Response | None:
         """Give the response for an objective, or None if a further score cannot be measured."""
         if objective not in self.plan.request.other_scores:
-            return response_of(self._fitted, objective)
+            return response_of(self.fitted, objective)
         try:
-            return _checked_response(self._fitted, objective)
+            return _checked_response(self.fitted, objective)
         except Exception as error:  # its level was set aside, and the search is worth keeping
             name = objective.score(as_values(self.plan.sample.y, "y")).name
             message = (
@@ -97,8 +120,9 @@ class _KeptWinner:
             )
 
     @cached_property
-    def _fitted(self) -> Fitted:
-        sides = _sides(self.model, self.plan.data, self.plan.splits.holdout)
+    def fitted(self) -> Fitted:
+        """The model with the rows."""
+        sides = sides_for(self.model, self.plan.data, self.plan.splits.holdout)
         return Fitted.of(self.model, sides, 0.0)
 
 
@@ -114,7 +138,8 @@ def _labels(classes: Any) -> set[Any]:
     return set() if classes is None else set(np.hstack(list(classes)).tolist())
 
 
-def _sides(model: Any, data: Data, split: Split) -> TrainTest:
+def sides_for(model: Any, data: Data, split: Split) -> TrainTest:
+    """Cut both sides of a split as a model takes them."""
     sides = data.cut(split)
     is_kernel = get_tags(model).input_tags.pairwise and not isinstance(model, FrozenEstimator)
     return sides.kernel(split.train) if is_kernel else sides

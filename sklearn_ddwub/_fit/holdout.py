@@ -27,10 +27,11 @@ from .._search import (
     Rows,
     Search,
     Sharing,
+    Split,
     Workers,
     raise_if_all_failed,
 )
-from .certifying import baseline_response
+from .certifying import baseline_response, sides_for
 from .folds import CrossValidation, best_on_folds, objective_after, pick_finalists
 from .hints import add_hints, with_hints
 from .plan import Plan
@@ -53,6 +54,7 @@ _SECOND_LOOK = (
 def run_search(plan: Plan) -> Outcome:
     """Fit and score the candidates, and name the winner."""
     if plan.baseline:  # first, so that a baseline which fails wastes no search
+        _spend_sealed_rows(plan)
         plan = replace(plan, sample=replace(plan.sample, baseline=baseline_response(plan)))
     try:
         search = _start_search(plan)
@@ -67,6 +69,12 @@ def run_search(plan: Plan) -> Outcome:
         add_hints(plan, error)
         raise
     return outcome
+
+
+def _spend_sealed_rows(plan: Plan) -> None:
+    """Call this as late as possible, so that a search which fails on the folds spends nothing."""
+    if plan.attempt:
+        plan.attempt.spend()
 
 
 def _start_search(plan: Plan) -> Search:
@@ -106,6 +114,7 @@ def _select(plan: Plan, search: Search) -> Outcome:
     if not finalists:
         return Outcome(folds, {}, request, None)
 
+    _spend_sealed_rows(plan)
     choose = partial(_choose_finalist, plan, search, request, folds, finalists)
     with TemporaryDirectory() as folder:
         keeper = _keeper(plan, search, request, Path(folder))
@@ -157,9 +166,10 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
     if best is None or not plan.settings.refit:
         return Outcome(folds, {}, plan.request, best)
     model = plan.candidates[best].configuration.build()
-    return Outcome(
-        folds, {}, plan.request, best, model, plan.callbacks.refit(model, plan.data.rows)
-    )
+    rows = plan.data.rows
+    if len(plan.splits.holdout.train) < len(rows):  # the others are sealed
+        rows = sides_for(model, plan.data, Split(*[plan.splits.holdout.train] * 2)).train
+    return Outcome(folds, {}, plan.request, best, model, plan.callbacks.refit(model, rows))
 
 
 def _holdout_evaluator(plan: Plan, request: Request, sharing: Sharing) -> Evaluator:
@@ -183,7 +193,7 @@ def _keeper(plan: Plan, search: Search, request: Request, folder: Path) -> Keepe
     """Keep the contenders' measurements in full, and their models if the winner's is needed."""
     contest, objective = _contest(plan, request), plan.request.objective
     shrink = objective.for_ranking if objective else None
-    if plan.settings.refit or request.has_others:
+    if plan.settings.refit or request.has_others or plan.attempt:
         return ModelKeeper(contest, shrink, search.candidates, folder)
     return Keeper(contest, shrink)
 

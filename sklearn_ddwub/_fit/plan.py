@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import get_tags
@@ -31,23 +32,27 @@ from .._leaks import (
     check_users_split,
 )
 from .._scores import Objective, choose_objective, dense, sorted_classes
+from .._sealed import Attempt, Seal, SealedHoldout
 from .._search import (
     SINGLE,
     Candidate,
     Data,
     Rows,
     Scoring,
+    Split,
     one_of_each_structure,
     take_rows,
     usual_metric,
 )
 from .claims import Baseline, check_baseline, held_out_subgroups, name_of, other_objectives
 from .inputs import FitArguments, check_data_suits
+from .sealing import LEFT_SEALED, judge_seal, plan_attempt, read_seal, seed_of
 from .settings import Settings
 from .splits import (
     Folding,
     Holdout,
     HoldoutChooser,
+    OneSplit,
     Splits,
     find_unlabelled,
     read_cv,
@@ -60,6 +65,7 @@ NO_WINNER = (
     "With several metrics and refit=False no candidate is selected, so there is none to certify. "
     "Set `refit` to the metric that decides."
 )
+_USUAL_FOLDS = 5
 _NO_LOSS = (
     "There is no bounded loss to certify: the candidates are not classifiers or regressors, or y "
     "is missing or is not labels or numbers. If they predict y, pass one as `loss`."
@@ -84,6 +90,8 @@ class Plan:
     findings: Findings
     callbacks: Callbacks
     baseline: Baseline | None = None
+    # The claim to a sealed hold-out's rows, if they are to give a certificate.
+    attempt: Attempt | None = None
 
 
 @dataclass(frozen=True)
@@ -100,8 +108,8 @@ class _Inputs:
     seed: int
     callbacks: Callbacks
     subgroups: Any
-    # Even groups of one row each, which `data` may lack, say which rows are related.
-    groups_given: bool
+    # The labels as given. Even groups of one row each, which `data` may lack, say what is related.
+    groups: Any
     has_winner: bool
 
     @property
@@ -134,15 +142,57 @@ def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     if settings.holdout is None:
         return _on_all_rows(inputs, settings.cv, Findings())
     inputs = _without_trivial_groups(inputs)
-    proposal = _propose_holdout(inputs, settings.holdout)
-    objections = proposal.findings.objections
+    cv = read_cv(settings.cv, inputs.data, inputs.split_params, classifier=inputs.are_classes)
+    if isinstance(settings.holdout, SealedHoldout):
+        return _on_sealed_rows(inputs, arguments, cv, settings.holdout)
+    proposal = _propose_holdout(inputs, cv)
+    check_can_require(settings, objections := proposal.findings.objections)
+    if objections and not proposal.holdout.choice.users_split:  # holding out would buy nothing
+        return _on_all_rows(inputs, proposal.cv.listed or settings.cv, proposal.findings)
+    return _with_claims(inputs, arguments, proposal)
+
+
+def check_can_require(settings: Settings, objections: list[str]) -> None:
+    """Refuse to name a winner under `require` without a certificate."""
     if objections and settings.require:
         reasons = " ".join(objections)
         raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
-    if objections and not proposal.holdout.choice.users_split:  # holding out would buy nothing
-        return _on_all_rows(inputs, proposal.cv.listed or settings.cv, proposal.findings)
+
+
+def _on_sealed_rows(
+    inputs: _Inputs, arguments: FitArguments, cv: Folding, holdout: SealedHoldout
+) -> Plan:
+    """Plan an attempt. A search that cannot be certified touches no sealed row that is unspent."""
+    settings, rows = inputs.settings, inputs.data.rows
+    seal = read_seal(holdout, inputs.data, inputs.groups, is_one_split=isinstance(cv, OneSplit))
+    if settings.random_state is None:
+        inputs = replace(inputs, seed=seed_of(seal))
+    proposal = _propose_holdout(inputs, cv, seal)
+    objections = proposal.findings.objections
+    given = [proposal.findings.fingerprint, inputs.subgroups, rows.fit_params]
+    attempt = plan_attempt(seal, settings, inputs.candidates, rows, inputs.seed, given)
+    if not objections and (objection := attempt.objection()):
+        objections.append(objection)
+    check_can_require(settings, objections)
+    if objections and not (seal.is_spent and proposal.holdout.splits.holds_out):
+        return _on_open_rows(inputs, proposal, seal)
+    plan = _with_claims(inputs, arguments, proposal)
+    return plan if objections else replace(plan, attempt=attempt)
+
+
+def _on_open_rows(inputs: _Inputs, proposal: _Proposal, seal: Seal) -> Plan:
+    cv, findings = proposal.cv, proposal.findings
+    if not seal.is_spent:
+        findings.objections.append(LEFT_SEALED)
+    if not cv.n_splits:
+        cv = read_cv(_USUAL_FOLDS, inputs.data, inputs.split_params, classifier=inputs.are_classes)
+    open_rows = Split(np.flatnonzero(~seal.closed), np.arange(0))
+    return _without_holdout(inputs, Splits(open_rows, cv.folds(open_rows, findings)), findings)
+
+
+def _with_claims(inputs: _Inputs, arguments: FitArguments, proposal: _Proposal) -> Plan:
     plan = _with_holdout(inputs, proposal)
-    asks_for_more = inputs.scoring.several or settings.baseline is not None
+    asks_for_more = inputs.scoring.several or inputs.settings.baseline is not None
     if asks_for_more or inputs.subgroups is not None:
         plan = _with_other_claims(plan, inputs, arguments)
     return replace(plan, request=plan.request.seeded(plan.findings.fingerprint))
@@ -178,7 +228,7 @@ def _read(settings: Settings, arguments: FitArguments) -> _Inputs:
         seed,
         callbacks,
         arguments.subgroups,
-        groups_given=data.rows.groups is not None,
+        groups=routed.groups,
         has_winner=has_winner,
     )
 
@@ -193,9 +243,9 @@ def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
     return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
 
 
-def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
+def _propose_holdout(inputs: _Inputs, cv: Folding, seal: Seal | None = None) -> _Proposal:
     settings, findings = inputs.settings, Findings([] if inputs.has_winner else [NO_WINNER])
-    cv, holdout = _choose_rows(inputs, size, findings)
+    holdout = _choose_rows(inputs, cv, seal, findings)
     data, splits = inputs.data, holdout.splits
     given, kept = data.given_holdout, splits.given_rows
     if given is not None and kept is not None and len(kept) < len(given):
@@ -203,7 +253,8 @@ def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
     held_out = data.test_rows(splits.holdout)
 
     objective = _objective(inputs, splits)
-    objective = _if_readable(objective, held_out.y, is_asked_for=settings.loss is not None)
+    if splits.holds_out:  # a seal may have no row to offer
+        objective = _if_readable(objective, held_out.y, is_asked_for=settings.loss is not None)
     if objective is None:
         if settings.prior is not None:
             raise ValueError("`prior` cannot be used without a loss to certify. Leave `prior` out.")
@@ -218,24 +269,26 @@ def _propose_holdout(inputs: _Inputs, size: float) -> _Proposal:
     return _Proposal(cv, holdout, data, held_out, objective, findings)
 
 
-def _choose_rows(inputs: _Inputs, size: float, findings: Findings) -> tuple[Folding, Holdout]:
+def _choose_rows(inputs: _Inputs, cv: Folding, seal: Seal | None, findings: Findings) -> Holdout:
     """Choose the held-out rows, and judge whether they are independent of the others."""
     settings, data, are_classes = inputs.settings, inputs.data, inputs.are_classes
     rows, holdout_given = data.rows, data.given_holdout is not None
-    only_frozen = _are_all_frozen(inputs.candidates, cv=settings.cv, holdout_given=holdout_given)
+    is_named = holdout_given or seal is not None
+    only_frozen = _are_all_frozen(inputs.candidates, cv=settings.cv, holdout_given=is_named)
     unlabelled, callers = find_unlabelled(inputs.estimators, data), Callers()
     # A bagging ensemble that passes its draws as weights leaves the rows as they are.
     resampled = callers.resample and "sample_weight" not in rows.fit_params
     checks = RowCheck(findings, data, assume_iid=settings.assume_iid, resampled=resampled)
 
-    cv = read_cv(settings.cv, data, inputs.split_params, classifier=are_classes)
     seed = split_seed(inputs.seed, rows, are_classes=are_classes)
-    chooser = HoldoutChooser(data, checks, seed, unlabelled)
-    holdout = chooser.choose(cv, size, only_frozen=only_frozen)
+    chooser = HoldoutChooser(data, checks, seed, unlabelled, seal.closed if seal else None)
+    holdout = chooser.choose(cv, settings.holdout, only_frozen=only_frozen)
     split, users_split = holdout.splits.holdout, holdout.choice.users_split
 
     callers.check(findings, rows, split.train, holdout_given=holdout_given)
-    cv.judge(findings, knows_related_rows=holdout_given or inputs.groups_given)
+    cv.judge(findings, knows_related_rows=holdout_given or inputs.groups is not None)
+    if seal:
+        judge_seal(findings, seal, holdout)
     if users_split is not None:
         check_users_split(findings, users_split, rows.groups)
     if not findings.objections:
@@ -248,7 +301,7 @@ def _choose_rows(inputs: _Inputs, size: float, findings: Findings) -> tuple[Fold
         )
         if rows.fit_params:
             check_fit_params(findings, data, split)
-    return cv, holdout
+    return holdout
 
 
 def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
@@ -322,13 +375,19 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
 
 
 def _on_all_rows(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
+    splits = split_all_rows(
+        inputs.data.rows, cv, inputs.split_params, classifier=inputs.are_classes
+    )
+    return _without_holdout(inputs, splits, findings)
+
+
+def _without_holdout(inputs: _Inputs, splits: Splits, findings: Findings) -> Plan:
     """Plan ``GridSearchCV``'s search. A loss is measured only if it is to select or to race on."""
     settings, data, candidates = (
         replace(inputs.settings, prior=None),
         inputs.data,
         inputs.candidates,
     )
-    splits = split_all_rows(data.rows, cv, inputs.split_params, classifier=inputs.are_classes)
     objective = _objective(inputs, splits) if settings.loss is not None or settings.race else None
     rule = _rule(
         settings, objective, candidates, weighted=inputs.is_weighted(data.rows), folds=True

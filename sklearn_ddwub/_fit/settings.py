@@ -13,6 +13,7 @@ import numpy as np
 from joblib import Memory
 
 from .._scores import Loss, for_sklearn
+from .._sealed import SealedHoldout
 from .._search import DEFAULT_N_ITER, Candidate, check_can_time_out, list_candidates
 
 _MAX_SEED = 2**32
@@ -34,7 +35,7 @@ class Settings:
     pre_dispatch: int | str
     error_score: float | str
     return_train_score: bool
-    holdout: float | None
+    holdout: float | SealedHoldout | None
     delta: float
     bound: str
     loss: Loss | None
@@ -135,8 +136,10 @@ def _is_count(value: Any) -> bool:
 
 _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "holdout": (
-        "a share between 0 and 1, a whole number of rows, or None",
-        lambda v: v is None or _is_count(v) or (_is_number(v) and 0 < v < 1),
+        "a share between 0 and 1, a whole number of rows, a SealedHoldout, or None",
+        lambda v: (
+            isinstance(v, SealedHoldout | None) or _is_count(v) or (_is_number(v) and 0 < v < 1)
+        ),
     ),
     "n_iter": ("None or a positive integer", lambda v: v is None or _is_count(v)),
     "n_jobs": (

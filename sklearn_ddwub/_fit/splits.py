@@ -198,14 +198,22 @@ class Leaders:
     then go on with those of ``X_holdout``.
     """
 
-    def __init__(self, distinct: Indices, unlabelled: Mask | None, seed: int) -> None:
+    def __init__(
+        self, distinct: Indices, unlabelled: Mask | None, seed: int, sealed: Mask | None = None
+    ) -> None:
         order = np.random.default_rng(seed).permutation(len(distinct))
+        if sealed is not None:  # the last one leads, and a row that is open must not be scored
+            order = np.r_[order[sealed[order]], order[~sealed[order]]]
         chosen = np.empty(distinct.max() + 1, np.intp)
         chosen[distinct[order]] = order
         self._leader_of = chosen[distinct]
         if unlabelled is not None:
             self._leader_of[unlabelled] = _ALWAYS_TRAINS
         self.leads = self._leader_of == np.arange(len(distinct))
+
+    def has_open_copy(self, sealed: Mask) -> Mask:
+        """Mark the sealed rows that follow an open one."""
+        return sealed & (self._leader_of != _ALWAYS_TRAINS) & ~sealed[self._leader_of]
 
     def with_followers(self, split: Split, allowed: Indices, groups: Indices | None) -> Split:
         """Test on leaders only, and train on allowed rows that follow a training row or none."""
@@ -247,16 +255,22 @@ class Holdout:
 
 @dataclass(frozen=True)
 class HoldoutChooser:
-    """The ways to choose the held-out rows. ``unlabelled`` marks the rows that have no target."""
+    """The ways to choose the held-out rows.
+
+    ``unlabelled`` marks the rows that have no target, and ``sealed`` those that may not train.
+    """
 
     data: Data
     checks: RowCheck
     seed: int
     unlabelled: Mask | None = None
+    sealed: Mask | None = None
 
-    def choose(self, cv: Folding, size: float, *, only_frozen: bool) -> Holdout:
+    def choose(self, cv: Folding, size: Any, *, only_frozen: bool) -> Holdout:
         """Hold out the rows that the user has named, or else so many."""
-        if self.data.given_holdout is not None:
+        if self.sealed is not None:
+            choice = self._sealed_rows(self.sealed, cv)
+        elif self.data.given_holdout is not None:
             choice = self._given_rows()
         elif only_frozen:
             choice = self._all_rows()
@@ -267,6 +281,12 @@ class HoldoutChooser:
         else:
             choice = self._random_rows(size, cv.testable)
         return self._with_followers(choice)
+
+    def _sealed_rows(self, sealed: Mask, cv: Folding) -> Choice:
+        leaders = self._leaders(self.checks.find_copies())
+        positions = self._leading(leaders)
+        scored = sealed if cv.testable is None else sealed & cv.testable
+        return Choice(Split(positions[~sealed[positions]], positions[scored[positions]]), leaders)
 
     def _given_rows(self) -> Choice:
         given = Split(np.arange(len(self.data.rows)), None)
@@ -305,7 +325,9 @@ class HoldoutChooser:
     def _leaders(self, distinct: Indices | None) -> Leaders | None:
         if distinct is None and self.unlabelled is not None:
             distinct = np.arange(len(self.unlabelled))
-        return None if distinct is None else Leaders(distinct, self.unlabelled, self.seed)
+        if distinct is None:
+            return None
+        return Leaders(distinct, self.unlabelled, self.seed, self.sealed)
 
     def _leading(self, leaders: Leaders | None) -> Indices:
         """List the rows of ``X`` that are split in their own right."""
@@ -316,7 +338,8 @@ class HoldoutChooser:
         split, leaders, rows = choice.split, choice.leaders, self.data.rows
         if leaders is None:
             return Holdout(Splits(split), choice)
-        holdout = leaders.with_followers(split, np.arange(len(rows)), rows.groups)
+        allowed = np.arange(len(rows)) if self.sealed is None else np.flatnonzero(~self.sealed)
+        holdout = leaders.with_followers(split, allowed, rows.groups)
         tested, given_rows = holdout.test, None
         if tested is None:
             tested = given_rows = np.flatnonzero(leaders.leads[len(rows) :])

@@ -16,16 +16,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, StackingRegressor
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import cross_validate
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
 from .._findings import Findings
-from .._search import Rows, fit_after_steps
+from .._search import Rows, fit_after_steps, fit_on
 from .._tables import Indices, Mask, Table, UnreadableError
 from .models import FROZEN_REMARK
 from .scalers import follows_extremes, held_out_rows_set_scale
@@ -44,6 +45,12 @@ _FEW_STATISTICS = (
 )
 _INPUT_SHAPE = {"n_features_in_", "feature_names_in_"}
 _FITTING = ("fit", "fit_transform", "fit_predict", "fit_resample", "_fit")
+_FIT_ON_PARTS = (
+    cross_validate.__module__,
+    BaggingClassifier.__module__,
+    fit_after_steps.__module__,
+    fit_on.__module__,
+)
 # scikit-learn's wrappers that shape the rows by their own earlier fits, held-out rows included.
 _SHAPING_WRAPPERS = {
     "SelfTrainingClassifier": "invents some of the labels",
@@ -72,17 +79,19 @@ class _Upstream(NamedTuple):
 class Callers:
     """What is being fitted further up the call stack.
 
-    ``resample`` tells whether a bagging ensemble has drawn the rows with replacement.
+    ``resample`` tells whether a bagging ensemble has drawn the rows with replacement, and
+    ``refit_on_parts`` whether that, or a search or cross-validation, fits on some of the rows.
     """
 
     def __init__(self) -> None:
-        self.resample = False
+        self.resample = self.refit_on_parts = False
         self._pipelines: list[_Upstream] = []
         self._wrappers: dict[str, str] = {}
         self._stack: str | None = None
         seen: set[int] = set()
         frame = inspect.currentframe()
         while frame := frame and frame.f_back:
+            self.refit_on_parts |= frame.f_globals.get("__name__") in _FIT_ON_PARTS
             if frame.f_code is fit_after_steps.__code__:  # an outer selector took a pipeline apart
                 self._pipelines.append(_Upstream(list(frame.f_locals["earlier_steps"]), None))
             elif frame.f_code.co_name == "_parallel_build_estimators":

@@ -1,0 +1,165 @@
+"""Hash ids under a key, so that equal ids hash alike in any dtype, release and machine.
+
+Stores depend on every bit of this, so it must never change. That is why the hash, SipHash-2-4, is
+written out here and not borrowed from pandas. docs/file-format.md specifies the messages.
+"""
+
+import datetime
+import hashlib
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._tables import Hashes
+
+# So many messages keep the four words of state in the processor's cache.
+_AT_ONCE = 2**14
+_INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)
+
+
+def hash_values(values: Any, seed: str) -> Hashes:
+    """Hash a column, or the rows of a ``MultiIndex``. None of the values may be missing."""
+    if isinstance(values, pd.MultiIndex):
+        levels = [values.get_level_values(level) for level in range(values.nlevels)]
+        parts = [hash_values(level, seed) for level in levels]
+        return parts[0] if len(parts) == 1 else hash_words(parts, seed, "tuple")
+    if isinstance(getattr(values, "dtype", None), pd.PeriodDtype):
+        values = pd.PeriodIndex(values).to_timestamp()
+    if isinstance(getattr(values, "dtype", None), pd.DatetimeTZDtype):
+        values = pd.DatetimeIndex(values).tz_convert(None)
+    array = np.asarray(values)
+    if array.dtype.kind in "biu":
+        return hash_words([array], seed, "integer")
+    if array.dtype.kind == "f":
+        return _hash_floats(array.astype(float), seed)
+    if array.dtype.kind in "Mm":
+        seconds = array.astype(f"{array.dtype.kind}8[s]")
+        parts = [seconds.view(np.int64), (array - seconds).astype("m8[ns]").view(np.int64)]
+        return hash_words(parts, seed, "time")
+    return _hash_objects(array.astype(object, copy=False), seed)
+
+
+def hash_words(columns: list[Any], seed: str, kind: str) -> Hashes:
+    """Hash messages that consist of one 64-bit integer from each column."""
+    key, hashes = _key(seed, kind), np.empty(len(columns[0]), np.uint64)
+    for start in range(0, len(hashes), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        words = [column[part].astype(np.uint64) for column in columns]
+        length = np.full_like(words[0], (8 * len(columns) % 256) << 56)
+        hashes[part] = _siphash(key, [*words, length])
+    return hashes
+
+
+def hash_bytes(messages: list[bytes], key: bytes) -> Hashes:
+    """Give the SipHash-2-4 of each message under a key of 16 bytes."""
+    lengths = np.fromiter(map(len, messages), np.uint64, len(messages))
+    n_words, hashes = lengths // 8 + 1, np.empty_like(lengths)
+    cells = np.array(messages, object)
+    for width in np.unique(n_words).tolist():
+        alike = n_words == width
+        words = cells[alike].astype(f"S{8 * width}").view("<u8").reshape(-1, width)
+        words[:, -1] |= lengths[alike] << np.uint64(56)
+        hashes[alike] = _siphash(key, list(words.T))
+    return hashes
+
+
+def _hash_floats(numbers: NDArray[np.float64], seed: str) -> Hashes:
+    whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
+    hashes = np.empty(len(numbers), np.uint64)
+    hashes[whole] = hash_words([numbers[whole].astype(np.int64)], seed, "integer")
+    hashes[~whole] = hash_words([numbers[~whole].view(np.uint64)], seed, "float")
+    return hashes
+
+
+def _hash_objects(cells: NDArray[Any], seed: str) -> Hashes:
+    hashes = np.empty(len(cells), np.uint64)
+    if pd.api.types.infer_dtype(cells) == "string":
+        for start in range(0, len(cells), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            messages = [text.encode("utf-8", "surrogatepass") for text in cells[part]]
+            hashes[part] = hash_bytes(messages, _key(seed, "text"))
+        return hashes
+    plain = np.fromiter(map(_plain, cells), object, len(cells))
+    codes, types = pd.factorize(np.fromiter(map(type, plain), object, len(plain)))
+    for code, kind in enumerate(types):
+        alike = plain[codes == code]
+        if kind is tuple:
+            typed: Any = pd.MultiIndex.from_tuples(alike)
+        elif kind is pd.Timestamp:
+            typed = pd.to_datetime(alike, utc=True)
+        elif kind is pd.Timedelta:
+            typed = pd.to_timedelta(alike)
+        else:
+            typed = alike.astype({int: np.uint64, float: float, str: object}[kind])
+        hashes[codes == code] = hash_values(typed, seed)
+    return hashes
+
+
+def _plain(cell: Any) -> Any:
+    """Give the int, float, str, tuple, Timestamp or Timedelta that stands for a value."""
+    if isinstance(cell, str | UUID):
+        return str(cell)
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(cell)
+    if isinstance(cell, Real | Decimal | np.bool_):
+        number: Any = cell
+        if not (abs(float(number)) < np.inf and number == int(number)):
+            return float(number)
+        return int(number) % 2**64 if -(2**63) <= int(number) < 2**64 else str(int(number))
+    if isinstance(cell, datetime.date | np.datetime64):
+        return pd.Timestamp(cell)
+    if isinstance(cell, pd.Period):
+        return cell.to_timestamp()
+    if isinstance(cell, bytes):
+        return cell.decode("utf-8", "surrogateescape")
+    if isinstance(cell, tuple):
+        return tuple(cell)
+    raise ValueError(
+        f"A sealed hold-out cannot recognise a value of type {type(cell).__name__} in a later run. "
+        "Use numbers, text or dates as ids and as targets."
+    )
+
+
+def _key(seed: str, kind: str) -> bytes:
+    return hashlib.sha256(f"{seed}:{kind}".encode()).digest()[:16]
+
+
+def _siphash(key: bytes, words: list[Hashes]) -> Hashes:
+    """Hash padded messages, given as their first words, their second words, and so on."""
+    start = _INITIAL ^ np.tile(np.frombuffer(key, "<u8"), 2)
+    state = [np.full(len(words[0]), word) for word in start]
+    for word in words:
+        state[3] ^= word
+        _rounds(state, 2)
+        state[0] ^= word
+    state[2] ^= np.uint64(0xFF)
+    _rounds(state, 4)
+    return state[0] ^ state[1] ^ state[2] ^ state[3]
+
+
+def _rounds(state: list[Hashes], n_rounds: int) -> None:
+    v0, v1, v2, v3 = state
+    for _ in range(n_rounds):
+        _add_rotate_xor(v0, v1, 13)
+        _rotate(v0, 32)
+        _add_rotate_xor(v2, v3, 16)
+        _add_rotate_xor(v0, v3, 21)
+        _add_rotate_xor(v2, v1, 17)
+        _rotate(v2, 32)
+
+
+def _add_rotate_xor(total: Hashes, term: Hashes, bits: int) -> None:
+    total += term
+    _rotate(term, bits)
+    term ^= total
+
+
+def _rotate(words: Hashes, bits: int) -> None:
+    wrapped = words >> np.uint64(64 - bits)
+    words <<= np.uint64(bits)
+    words |= wrapped
