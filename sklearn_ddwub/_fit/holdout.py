@@ -166,9 +166,9 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
     if best is None or not plan.settings.refit:
         return Outcome(folds, {}, plan.request, best)
     model = plan.candidates[best].configuration.build()
-    rows = plan.data.rows
-    if len(plan.splits.holdout.train) < len(rows):  # the others are sealed
-        rows = sides_for(model, plan.data, Split(*[plan.splits.holdout.train] * 2)).train
+    rows, train = plan.data.rows, plan.splits.holdout.train
+    if len(train) < len(rows):  # the others are sealed
+        rows = sides_for(model, plan.data, Split(train, train)).train
     return Outcome(folds, {}, plan.request, best, model, plan.callbacks.refit(model, rows))
 
 
