@@ -178,6 +178,11 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         candidate with the smallest bound.
     race : bool, default=False
         With several splits, whether to drop hopeless candidates between folds.
+    ensemble : bool, default=False
+        With several splits, whether to select a weighted average of candidates: a soft
+        ``VotingClassifier`` or a ``VotingRegressor``, or the best candidate alone if that scores
+        higher on the folds. ``cv_results_["weight"]`` has the weights, and `best_index_`,
+        `best_params_` and `best_score_` describe the heaviest member.
     memory : path or joblib.Memory, optional
         A folder where finished fits are kept, so that a search that is interrupted or extended
         does not repeat them.
@@ -265,6 +270,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         assume_iid: bool = False,
         prior: Any = None,
         race: bool = False,
+        ensemble: bool = False,
         memory: Any = None,
         timeout: float | None = None,
         random_state: Any = 0,
@@ -290,6 +296,7 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         self.assume_iid = assume_iid
         self.prior = prior
         self.race = race
+        self.ensemble = ensemble
         self.memory = memory
         self.timeout = timeout
         self.random_state = random_state

@@ -38,6 +38,7 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     assert outcome.results
     findings = deepcopy(plan.findings)
     findings.approximate += outcome.approximate
+    findings.remarks[:0] = outcome.remarks
     winner = _KeptWinner(plan, outcome.best_estimator, findings)
     if outcome.results.sample.baseline:
         winner.remark_on_baseline(outcome.results.sample.baseline)

@@ -31,6 +31,7 @@ from .._search import (
     raise_if_all_failed,
 )
 from ..bounds import Floats, prior_from_losses
+from .ensemble import Blender, PredictionKeeper, Recorder
 from .plan import Plan
 from .requirements import order_tests, required_scores_on
 from .results import ask_refit, cv_results, deciding_column, has_winner, response_of
@@ -52,6 +53,8 @@ class CrossValidation:
     def __init__(self, plan: Plan, search: Search) -> None:
         self.plan, self.search = plan, search
         self.evaluator, self.keeper = _fold_evaluator(plan), Keeper(NoContest())
+        if plan.settings.ensemble:
+            self.keeper = PredictionKeeper(plan.settings.deciding_metric)
         self.start(plan.splits.folds)
 
     def start(self, splits: list[Split]) -> None:
@@ -98,6 +101,7 @@ def _fold_evaluator(plan: Plan) -> Evaluator:
         measure_on=partial(_block_losses_on, row_mean) if row_mean else None,
         needs_measurement=plan.request.rule.by_loss,
         requirements_on=partial(required_scores_on, required, roughly=True) if required else None,
+        predictions_on=Recorder.of(plan) if settings.ensemble else None,
         sharing=Sharing.ANY_SEED if settings.race else Sharing.EXACT,
     )
 
@@ -131,6 +135,13 @@ def _weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
     else:  # The certified loss does not select, so the held-out rows have nothing to add.
         weights[survivors[losses.mean(axis=0).argmin()]] = 1
     return weights
+
+
+def blender_of(plan: Plan, search: Search, folds: list[Results]) -> Blender | None:
+    """Give what weighs the candidates for a blend, if one is wanted and any could be in it."""
+    if not (plan.settings.ensemble and has_winner(plan, folds) and (left := _survivors(folds))):
+        return None
+    return Blender(plan, search, _fold_evaluator(plan), folds, left)
 
 
 def best_on_folds(plan: Plan, folds: list[Results]) -> int | None:

@@ -6,12 +6,16 @@ from functools import partial
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from joblib import effective_n_jobs
+from sklearn.frozen import FrozenEstimator
 
 from .._guarantee import Request, RequirementRule
 from .._scores import Measurement, Objective
 from .._search import (
+    Candidate,
+    Configuration,
     Contest,
     Evaluator,
     Fitted,
@@ -28,11 +32,14 @@ from .._search import (
     Search,
     Sharing,
     Split,
+    Task,
     Workers,
+    failure_reasons,
     raise_if_all_failed,
 )
 from .certifying import baseline_response, sides_for
-from .folds import CrossValidation, best_on_folds, objective_after, pick_finalists
+from .ensemble import Blender, Weights, combine, describe_members
+from .folds import CrossValidation, best_on_folds, blender_of, objective_after, pick_finalists
 from .hints import add_hints, with_hints
 from .plan import Plan
 from .race import race
@@ -106,8 +113,11 @@ def _select(plan: Plan, search: Search) -> Outcome:
         else:
             validation.run_all()
         folds = validation.folds
+        blender = blender_of(plan, search, folds)
         if not plan.splits.holds_out:
-            return _refit_on_all_rows(plan, folds)
+            return _refit_on_all_rows(plan, folds, blender)
+        if blender:
+            return _evaluate_blend(plan, search, folds, blender)
         finalists, rule = pick_finalists(plan, search, folds)
         objective = objective_after(plan, folds, finalists)
         request = replace(request, objective=objective, rule=rule)
@@ -147,6 +157,7 @@ def _choose_finalist(
     """Evaluate the finalists on the held-out rows, and fetch the winner's model if it is needed."""
     evaluator = _holdout_evaluator(plan, request, sharing)
     holdout = _evaluate_finalists(plan, search, evaluator, keeper, finalists)
+    raise_if_all_failed([holdout], finalists)
     if not has_winner(plan, folds or [holdout]):
         return Outcome(folds, holdout, request, None)
     if isinstance(keeper.contest, OpenContest):
@@ -161,15 +172,77 @@ def _choose_finalist(
     return Outcome(folds, holdout, request, best, model, holdout[best].fit_time, results)
 
 
-def _refit_on_all_rows(plan: Plan, folds: list[Results]) -> Outcome:
-    best = best_on_folds(plan, folds)
+def _evaluate_blend(plan: Plan, search: Search, folds: list[Results], blender: Blender) -> Outcome:
+    """Fit the members as finalists are fitted, and measure their blend as the only finalist.
+
+    The blend takes the place of its heaviest member. If a member cannot be fitted, it is chosen
+    again without that one, which is fair only as long as no held-out result has had a say.
+    """
+    failed: Results = {}
+    while weights := blender.weights(without=failed):
+        best, members = next(iter(weights)), list(weights)
+        rule = plan.request.rule.with_finalists([i == best for i in range(len(plan.candidates))])
+        request = replace(plan.request, objective=objective_after(plan, folds, members), rule=rule)
+        evaluator = _holdout_evaluator(plan, request, Sharing.NONE)
+        _spend_sealed_rows(plan)
+        with TemporaryDirectory() as folder:
+            keeper = ModelKeeper(OpenContest(), None, search.candidates, Path(folder))
+            fits = _evaluate_finalists(plan, search, evaluator, keeper, members)
+            failures = {index: result.failure for index, result in fits.items() if result.failure}
+            models = [keeper.model(index) for index in members if not failures]
+        failed |= {index: fits[index] for index in failures}
+        if models:
+            model = combine(plan, weights, models)
+            result = fits[best] if len(models) == 1 else _measured(plan, evaluator, model, fits)
+            return _blend_outcome(plan, request, folds, failed, weights, model, result)
+        if not all(failure.before_test_rows for failure in failures.values()):
+            break
+    reasons = (f"{plan.candidates[i].name}: {why}" for i, why in failure_reasons([failed]).items())
+    raise NoCandidateError("\n- ".join(["The blend failed, because these members did:", *reasons]))
+
+
+def _measured(plan: Plan, evaluator: Evaluator, blend: Any, members: Results) -> Result:
+    """Evaluate a blend of fitted members on the held-out rows, through its public methods."""
+    trained = Candidate(0, Configuration(FrozenEstimator(blend), {}), {}, "the blend")
+    (result,) = evaluator.run(Task(plan.splits.holdout, [trained]), plan.data)
+    raise_if_all_failed([{0: result}], [0])
+    fit_time = sum(member.fit_time for member in members.values())
+    return replace(result, fit_time=fit_time, stale=any(each.stale for each in members.values()))
+
+
+def _blend_outcome(
+    plan: Plan,
+    request: Request,
+    folds: list[Results],
+    failed: Results,
+    weights: Weights,
+    model: Any,
+    result: Result,
+) -> Outcome:
+    best = next(iter(weights))
+    holdout = failed | {best: replace(result, index=best)}
+    results, remarks = held_out_results(plan, request, folds, holdout, {best: 0.0}), []
+    if len(weights) > 1:
+        names = list(results.names)
+        names[best] = f"a blend of {len(weights)} candidates"
+        results, remarks = replace(results, names=names), [describe_members(plan, weights)]
+    return Outcome(
+        folds, holdout, request, best, model, result.fit_time, results, (), weights, remarks
+    )
+
+
+def _refit_on_all_rows(plan: Plan, folds: list[Results], blender: Blender | None) -> Outcome:
+    weights = blender.weights() if blender else {}
+    best = next(iter(weights)) if weights else best_on_folds(plan, folds)
     if best is None or not plan.settings.refit:
-        return Outcome(folds, {}, plan.request, best)
-    model = plan.candidates[best].configuration.build()
+        return Outcome(folds, {}, plan.request, best, weights=weights)
+    models = [plan.candidates[index].configuration.build() for index in weights or [best]]
     rows, train = plan.data.rows, plan.splits.holdout.train
     if len(train) < len(rows):  # the others are sealed
-        rows = sides_for(model, plan.data, Split(train, train)).train
-    return Outcome(folds, {}, plan.request, best, model, plan.callbacks.refit(model, rows))
+        rows = sides_for(models[0], plan.data, Split(train, train)).train
+    seconds = sum(plan.callbacks.refit(model, rows) for model in models)
+    model = combine(plan, weights, models) if weights else models[0]
+    return Outcome(folds, {}, plan.request, best, model, seconds, weights=weights)
 
 
 def _holdout_evaluator(plan: Plan, request: Request, sharing: Sharing) -> Evaluator:
@@ -236,5 +309,4 @@ def _evaluate_finalists(
             holdout[result.index] = result
             if plan.settings.verbose:
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
-    raise_if_all_failed([holdout], finalists)
     return holdout

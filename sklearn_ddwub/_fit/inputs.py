@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -12,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._integrations import Callbacks
 from .._internals import takes_weights
-from .._search import SINGLE, Data, Rows, Scoring, count_rows, list_families
+from .._search import SINGLE, Data, Rows, Scoring, count_rows, list_families, usual_metric
 from .._tables import check_row_order, read_groups
 from ..exceptions import warn
 from .settings import Settings
@@ -195,3 +196,26 @@ def check_data_suits(data: Data, estimators: list[Any], task: str | None) -> Non
             f"X has shape {shape} and X_holdout {held_shape}. Give the same columns. In a "
             "Pipeline, X_holdout has not been through earlier steps unless in `transform_input`."
         )
+
+
+def data_to_blend(data: Data, estimators: list[Any], task: str | None, settings: Settings) -> Data:
+    """Refuse what a voting estimator cannot combine, and flatten a column of targets as it does."""
+    rows = data.rows
+    shape = () if rows.y is None else np.shape(rows.y)
+    is_single = shape in ((len(rows),), (len(rows), 1))
+    if not (task and is_single) or (task == "classifier" and rows.labels is None):
+        raise ValueError(
+            "ensemble=True needs classifiers with one label for each row, or regressors with one "
+            "number. Leave `ensemble` out."
+        )
+    if any(get_tags(estimator).input_tags.pairwise for estimator in estimators):
+        raise ValueError(
+            "ensemble=True cannot blend models of a precomputed kernel or distance. Pass the "
+            "features themselves, or leave `ensemble` out."
+        )
+    if settings.scoring is None and not all(map(usual_metric, estimators)):
+        raise ValueError(
+            "ensemble=True compares a blend with the candidates, so it cannot use a `score` method "
+            "of their own. Name the score in `scoring`."
+        )
+    return replace(data, rows=replace(rows, y=np.ravel(rows.y))) if len(shape) == 2 else data

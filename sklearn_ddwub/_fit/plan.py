@@ -45,7 +45,7 @@ from .._search import (
     usual_metric,
 )
 from .claims import Baseline, check_baseline, held_out_subgroups, name_of, other_objectives
-from .inputs import FitArguments, check_data_suits
+from .inputs import FitArguments, check_data_suits, data_to_blend
 from .sealing import LEFT_SEALED, judge_seal, plan_attempt, read_seal, seed_of
 from .settings import Settings
 from .splits import (
@@ -208,6 +208,8 @@ def _read(settings: Settings, arguments: FitArguments) -> _Inputs:
     routed = arguments.route(scoring, estimators[0])
     data = arguments.data(routed)
     check_data_suits(data, estimators, task)
+    if settings.ensemble:
+        data = data_to_blend(data, estimators, task, settings)
     seed, callbacks = settings.draw_seed(), arguments.callbacks
     baseline = settings.named_baseline[1]
     callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
@@ -505,6 +507,11 @@ def _rule(
         raise ValueError(
             "race=True drops candidates between folds, so it needs a `cv` with several splits and "
             "a `refit` that is not a callable."
+        )
+    if settings.ensemble and not folds:
+        raise ValueError(
+            "ensemble=True chooses its blend by cross-validation, so it needs a `cv` with several "
+            "splits, such as cv=5."
         )
     by_score = not (objective and objective.is_the_score) or weighted or callable(settings.refit)
     # A prior's labels are the candidates' names, or else their positions.

@@ -1,7 +1,7 @@
 """Read what a search came to: for the guarantee, for ``cv_results_``, and as fitted attributes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import inf
 from numbers import Integral
 from typing import Any
@@ -29,6 +29,9 @@ class Outcome:
     results: HeldOutResults | None = None
     # Why the way in which the search went makes a guarantee approximate.
     approximate: Sequence[str] = ()
+    # Under `ensemble`, each member's weight, and what the certificate is to say of them.
+    weights: Mapping[int, float] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
 
 
 def response_of(fitted: Fitted, objective: Objective) -> Response:
@@ -157,6 +160,10 @@ def fitted_attributes(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     }
     if outcome.results and (choice := outcome.results.choice).tests:
         columns["passed"] = np.isin(np.arange(len(plan.candidates)), choice.eligible)
+    if plan.settings.ensemble:
+        indices = range(len(plan.candidates))
+        weights = [outcome.weights.get(i, i == outcome.best_index) for i in indices]
+        columns["weight"] = np.array(weights, dtype=float)
     if (best := outcome.best_index) is None:
         return attributes
     attributes |= {"best_index_": best, "best_params_": plan.candidates[best].params}

@@ -44,6 +44,7 @@ class Settings:
     assume_iid: bool
     prior: Any
     race: bool
+    ensemble: bool
     memory: str | os.PathLike[str] | Memory | None
     timeout: float | None
     random_state: int | np.random.RandomState | None
@@ -60,6 +61,11 @@ class Settings:
         }
         if self.require and (clash := next(filter(clashes.get, clashes), None)):
             raise ValueError(f"`require` cannot be used with {clash}. Leave one of them out.")
+        if self.ensemble and (self.require or self.prior is not None or callable(self.refit)):
+            raise ValueError(
+                "ensemble=True cannot be used with `require`, `prior` or a callable `refit`, each "
+                "of which picks one candidate in its own way. Leave one of them out."
+            )
         if self.timeout:
             check_can_time_out()
 
@@ -167,6 +173,7 @@ _EXPECTED: dict[str, tuple[str, Callable[[Any], bool]]] = {
         lambda v: v is None or _is_estimator(_with_name(v)[1]),
     ),
     "assume_iid": ("True or False", _is_flag),
+    "ensemble": ("True or False", _is_flag),
     "race": ("True or False", _is_flag),
     "memory": (
         "None, a folder or a joblib.Memory",

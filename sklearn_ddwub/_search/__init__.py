@@ -3,6 +3,7 @@
 from .candidates import (
     DEFAULT_N_ITER,
     Candidate,
+    Configuration,
     Family,
     brief_name,
     is_single,
@@ -37,6 +38,7 @@ from .results import (
     tabulate,
     warn_of_failures,
 )
-from .scoring import SINGLE, Scoring, usual_metric
+from .scoring import SINGLE, Scoring, checked_scores, usual_metric
 from .search import Progress, Search
 from .sharing import fit_after_steps
+from .tasks import Task

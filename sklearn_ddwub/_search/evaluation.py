@@ -55,8 +55,9 @@ class Evaluator:
         Given the test rows, returns the function that takes a candidate's measurement.
     needs_measurement : bool
         Whether an error in the measurement fails the candidate.
-    requirements_on : callable, optional
-        Like `measure_on`, for the required scores. An error there always fails the candidate.
+    requirements_on, predictions_on : callable, optional
+        Like `measure_on`, for the required scores and for a blend. An error in either always fails
+        the candidate.
     blocks_of : callable, optional
         Given the test rows, returns blocks of their positions, each to get the deciding score too.
     sharing : Sharing
@@ -76,6 +77,7 @@ class Evaluator:
     needs_measurement: bool = False
     requirements_on: Callable[[Rows], Measure] | None = None
     blocks_of: Callable[[Rows], list[Indices]] | None = None
+    predictions_on: Callable[[Rows], Measure] | None = None
     sharing: Sharing = Sharing.EXACT
     caches: dict[int | None, Cache] = field(default_factory=dict)
     stage: Stage | None = None
@@ -86,7 +88,7 @@ class Evaluator:
         """Yield a result for each candidate as soon as it is there."""
         split = task.split
         cache, all_columns = self.caches.get(split.fold), data.cut(split)
-        makers = self.measure_on, self.requirements_on
+        makers = self.measure_on, self.requirements_on, self.predictions_on
         measures = [make(all_columns.test) if make else None for make in makers]
         before_scoring = before_scoring or (lambda: None)
         for pairwise in sorted({candidate.pairwise for candidate in task.candidates}):
@@ -154,10 +156,11 @@ class Evaluator:
         for name in self.scoring.scorers:
             decides = self.needs_score and name in (SINGLE, self.deciding_metric)
             result.test_scores |= self._score(result, name, fitted, sides.test, decides=decides)
-        measure, measure_requirements = measures
-        if measure_requirements and not result.failure:
+        measure, measure_requirements, record = measures
+        if not result.failure:
             try:
-                result.requirements = measure_requirements(fitted)
+                result.requirements = measure_requirements and measure_requirements(fitted)
+                result.predictions = record and record(fitted)
             except Exception as error:
                 self._fail(result, error, before_test_rows=False)
         if measure and not result.failure:

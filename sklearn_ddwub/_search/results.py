@@ -52,6 +52,8 @@ class Result:
     # What the guarantee needs of the predictions. The search carries it without looking at it.
     measurement: Any = None
     requirements: Any = None
+    # What a blend needs of them.
+    predictions: Any = None
     failure: Failure | None = None
     # Errors that do not rule the candidate out, keyed by the metric that they concern.
     scoring_errors: dict[str, str] = field(default_factory=dict)
