@@ -29,6 +29,7 @@ Mask = NDArray[np.bool_]
 _CELLS_AT_ONCE = 2**15
 _COLUMNS_AT_EACH_END = 50
 _FEW_ROWS = 20_000
+_ROWS_IN_FINGERPRINT = 10_000
 _NUMBERS = "biuf"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NUMBER = (float, Decimal, np.bool_, np.integer, np.floating)
@@ -492,6 +493,13 @@ def column_weights(columns: NDArray[Any]) -> Hashes:
 def with_targets(features: Hashes, targets: Hashes) -> Hashes:
     """Join the hashes of the rows' features and of their targets."""
     return features + targets * _ODD
+
+
+def fingerprint(X: Table, y: Table, rows: Indices) -> str:
+    """Digest some rows in their order. Certificates store this, so it must never change."""
+    chosen = rows[spread(len(rows), _ROWS_IN_FINGERPRINT)]
+    hashes = with_targets(X.row_hashes(chosen), y.row_hashes(chosen))
+    return hashlib.sha256(b"%d:" % len(rows) + hashes.astype("<u8").tobytes()).hexdigest()
 
 
 def _mix(bits: Hashes) -> Hashes:

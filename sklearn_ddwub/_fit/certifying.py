@@ -1,5 +1,7 @@
 """Certify the winner of a finished search, and get the responses that its claims need."""
 
+import sys
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,7 +44,30 @@ def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     winner = _KeptWinner(plan, outcome.best_estimator, findings)
     if outcome.results.sample.baseline:
         winner.remark_on_baseline(outcome.results.sample.baseline)
-    return issue(outcome.results, winner.respond, findings)
+    certificate = issue(outcome.results, winner.respond, findings)
+    versions = dict(certificate.versions) | dict(sorted(_libraries(outcome.best_estimator)))
+    return replace(certificate, versions=tuple(versions.items()), scored_rows=_scored_rows(plan))
+
+
+def _libraries(model: Any) -> Iterator[tuple[str, str]]:
+    """Yield the versions of the other libraries that a model and its parts come from."""
+    if isinstance(model, list | tuple):
+        for part in model:
+            yield from _libraries(part)
+    elif hasattr(type(model), "get_params"):
+        for name in {base.__module__.partition(".")[0] for base in type(model).__mro__}:
+            version = getattr(sys.modules.get(name), "__version__", None)
+            if isinstance(version, str) and name not in ("sklearn", "sklearn_ddwub"):
+                yield name, version
+        yield from _libraries(list(model.get_params(deep=False).values()))
+
+
+def _scored_rows(plan: Plan) -> bytes:
+    """Place the scored rows among those that the user has, unless they are all, in order."""
+    test, kept = plan.splits.holdout.test, plan.splits.given_rows
+    if test is not None and (np.diff(test) < 0).any():
+        kept = np.searchsorted(np.sort(test), test)
+    return b"" if kept is None else kept.astype("<u4").tobytes()
 
 
 def finish_attempt(plan: Plan, outcome: Outcome, certificate: Certificate | None) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._scores import Kind, Measurement
-from ..bounds import ReplayDesign
+from ..bounds import ReplayDesign, sample_seed
 from .requirements import Requirement, RequirementTests
 from .rules import LeastLoss, Prior, RequirementRule, Rule
 
@@ -173,6 +173,23 @@ class Evidence:
             found = [(total, len(wrong)) for total in wrong.sum(axis=0).tolist()]
             if found != [(each.total, each.n_samples) for each in measurements]:
                 raise ValueError("The error counts do not agree with the stored losses.")
+
+    def has_rows_of(self, measurement: Any) -> bool:
+        """Return whether a new measurement has the winner's result on each row that is kept."""
+        if not self.situation.has_table:
+            return True
+        stored = unpack_table(self.bits, len(self.measurements))[:, self.position]
+        if measurement.n_samples != len(stored):
+            return False
+        own = unpack_bits(measurement.bits, len(stored))
+        if self.situation.has_predictions:
+            own = own[self.shuffle(unpack_bits(measurement.targets, len(stored)))]
+        return bool((own == stored).all())
+
+    def shuffle(self, positives: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """Return the order in which rows with these binary targets are kept."""
+        stream = np.random.PCG64(sample_seed(self.random_state, positives))
+        return np.argsort(stream.random_raw(len(positives)), kind="stable")
 
     def wrong(self) -> NDArray[np.bool_]:
         """Return the 0/1 losses, rows by scored candidates."""

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from .._scores import Array, Measurement, Objective, Response
-from ..bounds import check_delta, check_seed, sample_seed, seed_may_repeat, tie_order
+from ..bounds import check_delta, check_seed, seed_may_repeat, tie_order
 from .claims import Levels, share_delta
 from .evidence import Evidence, Situation, pack_table, unpack_bits, unpack_table
 from .methods import check_bound
@@ -298,8 +298,7 @@ def _are_too_orderly(rows: Array) -> bool:
 
 def _with_predictions(evidence: Evidence, table: bytes, positives: Array) -> Evidence:
     """Add the targets and the predictions, shuffled so that they cannot be matched to the rows."""
-    stream = np.random.PCG64(sample_seed(evidence.random_state, positives))
-    order = np.argsort(stream.random_raw(len(positives)), kind="stable")
+    order = evidence.shuffle(positives)
     rows = np.frombuffer(table, dtype=np.uint8).reshape(len(positives), -1)
     return replace(
         evidence, bits=rows[order].tobytes(), targets=np.packbits(positives[order]).tobytes()

@@ -1,6 +1,5 @@
 """Judge whether the held-out rows are independent of all that the candidates are fitted on."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,10 +16,9 @@ from .._tables import (
     Table,
     UnreadableError,
     columns_of,
+    fingerprint,
     in_order_of,
     levels_of,
-    spread,
-    with_targets,
 )
 from .copies import (
     Repeats,
@@ -35,7 +33,6 @@ from .copies import (
 from .dependence import Labelled, Wording, check_dependence, without_strata
 from .interpolation import class_codes, has_interpolated_rows
 
-_ROWS_IN_FINGERPRINT = 10_000
 _WORDING = Wording(
     "targets",
     "pass all rows as X, and those values as `groups`",
@@ -233,9 +230,7 @@ class RowCheck:
         if X.single_precision or y.single_precision:
             X, y = Table(in_order_of(self._data.rows.X, rows.X)), Table(rows.y)
         test = np.arange(len(X)) if holdout.test is None else holdout.test
-        chosen = test[spread(len(test), _ROWS_IN_FINGERPRINT)]
-        hashes = with_targets(X.row_hashes(chosen), y.row_hashes(chosen))
-        return hashlib.sha256(b"%d:" % len(test) + hashes.astype("<u8").tobytes()).hexdigest()
+        return fingerprint(X, y, test)
 
 
 def _levels(parts: list[Rows]) -> list[Column]:

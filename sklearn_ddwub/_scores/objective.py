@@ -220,8 +220,7 @@ class Objective:
     def score(self, truth: Array, measurement: Measurement | None = None) -> Score:
         """Return what a claim is about. The selected model's `measurement` adds detail."""
         score = self.criterion._score(truth, measurement)
-        alias = None if self.alias == score.key else self.alias
-        score = replace(score, alias=alias, classes=self.classes if score.criterion else ())
+        score = replace(score, alias=self.alias, classes=self.classes if score.criterion else ())
         if not (self.exact_score and score.covers_labels):
             return score
         score = replace(score, exact_name=self.exact_score, exact_best=self.best)

@@ -39,6 +39,9 @@ class Score:
         The model's classes, where they are known and matter.
     criterion : Criterion or None
         What measures predictions, with its cap, root and classes. None if a file cannot hold it.
+    chosen_classes : tuple or None
+        Without a criterion: the positive class that the scorer named, or none if it is known to
+        have named or listed no class. None if that is not known.
     """
 
     key: str | None = None
@@ -57,6 +60,7 @@ class Score:
     exact_best: float = 1.0
     classes: tuple[Any, ...] = ()
     criterion: Any = None
+    chosen_classes: tuple[Any, ...] | None = None
 
     def value(self, risk: float) -> float:
         """Return a risk in the units that reports use."""

@@ -181,7 +181,7 @@ def _macro_average(
     if not (known.are_indicators and set(labels or ()) <= set(columns)):
         return None
     labels = tuple(map(int, labels or columns))
-    return _match(key, LabelRatio(name, labels, ratio, labels, multilabel=True, **options))
+    return _match(key, LabelRatio(name, tuple(columns), ratio, labels, multilabel=True, **options))
 
 
 def _correlation(call: ScorerCall, known: KnownTargets) -> Match | None:

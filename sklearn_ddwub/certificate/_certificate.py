@@ -1,6 +1,7 @@
 """The certificate that users hold."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -18,10 +19,13 @@ from .._guarantee import (
     requirements_in,
     simultaneous_intervals,
 )
+from ..exceptions import NotCertifiedError
 from . import _layouts, _storage
+from ._conditions import read_conditions, reasons_against
 from ._old.pickles import json_of
 from ._printing import as_plain
 from ._report import claim, summarise
+from ._reproducing import check_model
 from ._statement import Statement
 
 _TOLERANCE = 1e-9
@@ -83,10 +87,10 @@ class Certificate(Statement):
     constructions : tuple of (str, str)
         The construction behind each bound, with its version.
     versions : tuple of (str, str)
-        The versions of Python and of the packages that issued the certificate.
+        The versions of Python and of the packages that issued the certificate, and of the model's.
     deciding, other_claims, stored_bounds
         What `claims`, `bounds` and the names above are made from. Read those instead.
-    evidence : object
+    evidence, scored_rows
         What :meth:`verify` recomputes the numbers from.
 
     Examples
@@ -327,20 +331,41 @@ class Certificate(Statement):
         table = pd.DataFrame(columns, index=pd.Index(self.scored, name="candidate"))
         return table.sort_values("empirical_risk", kind="stable")
 
-    def verify(self, *, max_memory: float = 2**30) -> Self:
-        """Recompute the claims, the bounds and the empirical risk from the evidence.
+    def verify(
+        self,
+        *,
+        model: Any = None,
+        X: Any = None,
+        y: Any = None,
+        groups: Any = None,
+        loss: Any = None,
+        max_memory: float = 2**30,
+    ) -> Self:
+        """Recompute the numbers from the evidence, and check that it comes from a given model.
 
         Each bound is recomputed by the construction, and the version of it, that the certificate
         names. That checks the arithmetic, and is not a signature. It cannot check:
 
-        - that the evidence came from these models and rows, or from any at all;
+        - that the evidence is genuine, beyond what `model` repeats: its own results on all the
+          held-out rows, but not those in subgroups, a gain, or the other candidates';
         - that every candidate that was tried is listed, or that the search was run only once;
         - that the held-out rows were independent, like future ones, and kept out of training;
         - a choice made by cross-validation or by another score, whose results are not stored;
-        - the names, the remarks, the fingerprint and the best constant prediction's result.
+        - the names, the remarks and the best constant prediction's result.
 
         Parameters
         ----------
+        model : estimator, optional
+            The selected model, or the fitted selector. It must give the stored results on `X` and
+            `y`. This is for a selector's certificate.
+        X, y : array-like, optional
+            The held-out rows in their order, in any container: ``X_holdout`` and ``y_holdout``, or
+            the rows at the selector's ``holdout_indices_``.
+        groups : array-like, optional
+            Their groups, if the certificate is about groups.
+        loss : loss, scorer, str or list of them, optional
+            What measures a score that the file cannot describe: a ``CustomLoss``, or in a file of
+            format 1 or 2 a score such as F1.
         max_memory : float, default=2**30
             The most bytes of working memory to use, roughly. The default is enough for a million
             rows of 400 candidates. A small file can hold far more, since it is compressed.
@@ -354,7 +379,19 @@ class Certificate(Statement):
         ------
         ValueError
             If a number differs by more than 1e-9 of the loss's range, or at once if more than
-            `max_memory` is needed.
+            `max_memory` is needed. Also if the rows are not the held-out ones, or if the model's
+            results on them differ by more than rounding.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.svm import SVC
+        >>> from sklearn_ddwub import DDWUBSelector
+        >>> X, y = load_iris(return_X_y=True)
+        >>> search = DDWUBSelector(SVC(), {"C": [1, 10]}).fit(X, y)
+        >>> rows, certificate = search.holdout_indices_, search.certificate_
+        >>> certificate.verify(model=search.best_estimator_, X=X[rows], y=y[rows]) is certificate
+        True
         """
         others = (each.working_bytes for claim in self.other_claims for each in claim.measurements)
         needed = max([self.evidence.working_bytes, *others])
@@ -378,6 +415,60 @@ class Certificate(Statement):
                 raise ValueError(f"Claim {row}'s bound is {old!r}, but its evidence gives {new!r}.")
         if not math.isclose(self.effective_candidates, fresh.effective_candidates, rel_tol=1e-4):
             raise ValueError("effective_candidates does not follow from the evidence.")
+        if any(each is not None for each in (model, X, y, groups, loss)):
+            check_model(self, model, X, y, groups, loss)
+        return self
+
+    def require(
+        self,
+        conditions: Mapping[Any, float],
+        *,
+        delta: float = 0.05,
+        subgroups: bool = False,
+        allow_qualified: bool = False,
+    ) -> Self:
+        """Verify the certificate, and raise an error unless its claims meet the conditions.
+
+        Parameters
+        ----------
+        conditions : dict
+            The least value of each score, as in the selector's `require`, so errors are negated.
+            A key is a score's name, a key of `scoring`, a scorer, or a loss, which then insists on
+            its cap. ``"score"`` is the deciding score, whichever that is. ``"gain"`` is the gain
+            over the baseline, which must exceed its value.
+        delta : float, default=0.05
+            The largest `delta` that the certificate may have.
+        subgroups : bool, default=False
+            Whether each score must have claims for subgroups, which all meet its condition too.
+        allow_qualified : bool, default=False
+            Whether to accept a claim that is approximate, has a scope, leaves out unexpected
+            labels, or whose cap a held-out row reached.
+
+        Returns
+        -------
+        Certificate
+            This certificate.
+
+        Raises
+        ------
+        NotCertifiedError
+            With every reason, if a condition is not shown to be met.
+        ValueError
+            If a condition is malformed or names no score, or if :meth:`verify` fails.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> certificate.require({"accuracy": 0.93}).best_name
+        'large'
+        """
+        read = read_conditions(conditions, self)
+        reasons = reasons_against(
+            self.verify(), read, delta=delta, subgroups=subgroups, allow_qualified=allow_qualified
+        )
+        if listed := "".join(f"\n- {reason}" for reason in reasons):
+            raise NotCertifiedError(f"The certificate does not meet the conditions:{listed}")
         return self
 
     def to_json(self) -> str:

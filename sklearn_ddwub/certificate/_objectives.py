@@ -27,8 +27,12 @@ def objective_of(
         if _is_called_alike(record, score):
             return replace(objective, keeps_errors=False)
         names.append(record.name)
-    example = f"{score.key!r}, or make_scorer(...) with its options" if score.is_metric else None
-    advice = example if example and score.key else "CustomLoss(function, (low, high))"
+    examples = (
+        "'roc_auc', make_scorer(f1_score, pos_label='yes') or CappedR2(cap=..., constant=...)"
+    )
+    advice = (
+        examples if score.is_metric else "CustomLoss(function, (low, high)) or ToleranceLoss(2)"
+    )
     raise ValueError(
         f"The certificate holds too little to measure {score.name} again"
         + (f", and `loss` measures {' and '.join(names)}" if names else "")
@@ -55,5 +59,7 @@ def _measuring(given: Any, classes: Any, grouped: bool) -> Objective:
 def _is_called_alike(given: Score, stored: Score) -> bool:
     """Without a criterion, only the names tell a cap, a positive class or a custom loss."""
     if given.is_metric:
-        return given.name == stored.name or (given.label == stored.label and not given.is_capped)
+        # Release 0.1.0 named no positive class.
+        labels = (given.label, given.short_name if stored.chosen_classes is None else None)
+        return given.name == stored.name or (stored.label in labels and not given.is_capped)
     return given.risk_name == stored.risk_name or given.name == stored.name

@@ -75,6 +75,7 @@ class StoredScore(Struct):
     exact_best: float
     classes: tuple[str | bool | int | float, ...]
     criterion: dict[str, Any] | None
+    chosen_classes: tuple[str | bool | int | float, ...] | None = None
 
 
 class StoredClaim(Struct):
@@ -132,3 +133,4 @@ class StoredCertificate(Struct):
     scores: Annotated[list[StoredScore], Meta(min_length=1)]
     other_claims: list[StoredClaim]
     evidence: StoredEvidence
+    scored_rows: str = ""

@@ -48,6 +48,7 @@ class Statement:
     remarks: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     fingerprint: str | None = None
+    scored_rows: bytes = b""
     versions: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:

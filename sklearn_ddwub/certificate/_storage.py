@@ -86,6 +86,7 @@ def dump(certificate: Statement, *, in_pickle: bool = False) -> str:
         "risk_upper_bound": _or_null(certificate.risk_upper_bound),
         "bounds": {name: _or_null(value) for name, value in bounds.items()},
         "versions": dict(certificate.versions),
+        "scored_rows": blobs.pack(certificate.scored_rows),
         "constructions": dict(certificate.constructions),
         "scores": list(map(_write_score, scores)),
         "other_claims": [_write_claim(each, places, blobs) for each in certificate.other_claims],
@@ -160,6 +161,7 @@ def _read(stored: StoredCertificate, cls: type[Loaded], blobs: _Blobs) -> Loaded
         "other_claims": tuple(_read_claim(each, scores, blobs) for each in stored.other_claims),
         "risk_upper_bound": _or_infinity(stored.risk_upper_bound),
         "bounds": {name: _or_infinity(value) for name, value in stored.bounds.items()},
+        "scored_rows": blobs.unpack(stored.scored_rows),
         "versions": tuple(stored.versions.items()),
         "constructions": tuple(stored.constructions.items()),
     }

@@ -4,6 +4,7 @@ These formats name their scores in words alone, so this is the one place where w
 schemas here hold only what an upgrade needs; the newest one then checks the whole result.
 """
 
+import ast
 import math
 import re
 from typing import Any, Literal
@@ -16,6 +17,11 @@ def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
     for upgrade in (_from_format_1, _from_format_2)[version - 1 :]:
         document = upgrade(document)
     return document
+
+
+def is_from_first_release(versions: dict[str, str]) -> bool:
+    """Tell whether release 0.1.0 issued a certificate, whichever has saved it since."""
+    return versions.get("sklearn-ddwub") == "0.1.0"
 
 
 class _ErrorCount(Struct, tag="error-count"):
@@ -152,6 +158,7 @@ class _Format2(Struct):
     greater_is_better: bool | None
     other_claims: list[_Claim2]
     evidence: _Evidence2
+    versions: dict[str, str]
 
 
 _SHORT_NAMES = {
@@ -165,7 +172,6 @@ _KEYS = {
     **dict.fromkeys(("accuracy", "error rate", "weighted recall"), "accuracy"),
     **dict.fromkeys(("micro F1", "micro precision", "micro recall"), "accuracy"),
     **{name: name for name in ("precision", "recall", "sensitivity", "specificity")},
-    "F1": "f1",
     "NPV": "npv",
     "Jaccard index": "jaccard",
     "macro F1": "f1_macro",
@@ -219,6 +225,8 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
         stored | {"score": places.setdefault(claim.quantity, len(places) + 1)}
         for stored, claim in zip(document["other_claims"], old.other_claims, strict=True)
     ]
+    if deciding["key"] == "neg_brier_score" and not old.score:
+        deciding["key"] = None  # it may be on another scale than the scorer's
     scores = [deciding]
     for quantity in places:
         score = _score_of(quantity)
@@ -226,7 +234,25 @@ def _from_format_2(document: dict[str, Any]) -> dict[str, Any]:
         is_deciding = quantity == _deciding_quantity(old)
         criterion = deciding["criterion"] if is_deciding else _criterion_of(score, ranges)
         scores.append(score | {"criterion": criterion})
+    for score in scores:
+        score["chosen_classes"] = _chosen_classes(score, old)
     return document | {"scores": scores, "other_claims": claims}
+
+
+def _chosen_classes(score: dict[str, Any], old: _Format2) -> list[Any] | None:
+    """Return the classes that the scorer named. No file says which were listed."""
+    key, name = score["key"] or "", score["name"]
+    if key.endswith("_macro"):
+        return [] if " known" in name else None
+    if not re.fullmatch(r"precision|recall|jaccard|average_precision|f[\d.]+", key):
+        return []
+    if is_from_first_release(old.versions):
+        return None
+    try:
+        positive = ast.literal_eval(name.partition(" (positive class ")[2][:-1] or "1")
+    except (ValueError, SyntaxError):  # such as a date
+        return None
+    return [positive] if isinstance(positive, str | int | float) else None
 
 
 def _given(old: _Format2) -> dict[str, Any] | None:
@@ -269,7 +295,7 @@ def _score_of(quantity: _Quantity) -> dict[str, Any]:
     name, offset = quantity.name, quantity.offset
     short_name = _PARTICULARS.sub("", name)
     short_name = _SHORT_NAMES.get(short_name, short_name)
-    key = _KEYS.get(short_name)
+    key = short_name.lower() if re.fullmatch(r"F[\d.]+", short_name) else _KEYS.get(short_name)
     is_error_rate = key == "accuracy"
     return {
         "key": key,
