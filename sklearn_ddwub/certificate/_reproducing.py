@@ -25,6 +25,10 @@ _WHICH_ROWS = (
     "Pass X_holdout and y_holdout, or else the rows at the selector's holdout_indices_, as its "
     "`fit` got them."
 )
+_ONLY_SELECTORS = (
+    "A certificate from certify_predictions or certify has no fingerprint of the features. For "
+    "one that has, pass FrozenEstimator(model) to DDWUBSelector."
+)
 _WHICH_MODEL = "Pass the selector or its best_estimator_, and do not retrain it."
 
 
@@ -33,10 +37,7 @@ def check_model(certificate: Statement, model: Any, X: Any, y: Any, groups: Any,
     if missing := [name for name, v in {"model": model, "X": X, "y": y}.items() if v is None]:
         raise ValueError(f"To check a model, pass model, X and y; got no {' or '.join(missing)}.")
     if not certificate.fingerprint or isinstance(certificate.deciding.criterion, GivenResults):
-        raise ValueError(
-            "This certificate has no fingerprint of held-out rows, so no model can be checked "
-            "against it. For one that has, pass FrozenEstimator(model) to DDWUBSelector."
-        )
+        raise ValueError(f"Only a selector's certificate can check a model. {_ONLY_SELECTORS}")
     if certificate.grouped != (groups is not None):
         about = "groups, so pass the held-out rows' `groups`"
         raise ValueError(
@@ -48,7 +49,8 @@ def check_model(certificate: Statement, model: Any, X: Any, y: Any, groups: Any,
     codes = None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
     run = _Rerun(certificate, model, X, labels[rows], rows, codes, loss)
     if not are_held_out:
-        raise ValueError(f"These are not the held-out rows: {run.why_other_rows()}. {_WHICH_ROWS}")
+        advice = _WHICH_ROWS if certificate.search else f"{_WHICH_ROWS} {_ONLY_SELECTORS}"
+        raise ValueError(f"These are not the held-out rows: {run.why_other_rows()}. {advice}")
     if run.n_samples != certificate.n_samples:
         raise ValueError(f"{run.other_size().capitalize()}. {_WHICH_ROWS}")
     if differences := list(run.differences()):
@@ -74,7 +76,7 @@ def _tables(model: Any, X: Any, y: Any) -> tuple[Table, Table]:
 def _scored_rows(certificate: Statement, X: Table, y: Table) -> tuple[Array, bool]:
     """Return the positions of the rows to score, and whether the fingerprint agrees."""
     everything, stored = np.arange(len(X)), np.frombuffer(certificate.scored_rows, "<u4")
-    if is_from_first_release(dict(certificate.versions)):
+    if is_from_first_release(dict(certificate.versions), certificate.search):
         warn("The fingerprints of release 0.1.0 cannot be repeated, so only results are compared.")
         return everything, True
     as_given = fingerprint(X, y, everything) == certificate.fingerprint
@@ -125,10 +127,7 @@ class _Rerun:
                 "the total result is the same, so they are probably in another order, or their "
                 "values were rounded"
             )
-        return (
-            "they are other rows, or their values have changed. (A certificate from "
-            "certify_predictions has no fingerprint of features, and cannot be checked this way)"
-        )
+        return "they are other rows, or their values have changed"
 
     def differences(self) -> Iterator[str]:
         """Compare every claim but a subgroup's and a gain, which need more than the model."""

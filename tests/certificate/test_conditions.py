@@ -98,7 +98,7 @@ def test_gain_must_be_exceeded():
 
 
 def test_each_subgroup_must_meet_the_condition():
-    site = np.repeat(["large", "small"], [280, 20])
+    site = np.where(np.arange(300) % 15, "large", "small")
     certificate = certify_predictions(Y, SAID, subgroups={"site": site})
     assert not reasons(certificate, {"accuracy": 0.8})
     assert not reasons(certificate, {"accuracy": 0.3}, subgroups=True)
@@ -164,7 +164,7 @@ LABELS = RNG.integers(0, 2, (300, 3))
     ],
 )
 def test_a_claim_answers_only_for_its_own_score(truth, said, options, same, others):
-    text = certify_predictions(truth, said, **options).to_json()
+    text = certify_predictions(truth, {"model": said}, **options).to_json()
     certificate = Certificate.from_json(text)
     assert [has_claim(certificate, key) for key in same] == [True] * len(same)
     assert [has_claim(certificate, key) for key in others] == [False] * len(others)
@@ -214,7 +214,7 @@ def test_malformed_conditions_are_refused(conditions, cause):
     ("name", "same", "others"),
     [
         ("1/rows", ["accuracy"], ["f1"]),
-        ("1/auc", ["roc_auc"], ["roc_auc_ovr"]),
+        ("1/auc", ["roc_auc"], ["average_precision"]),
         ("1/means", ["neg_root_mean_squared_error"], ["neg_mean_squared_error"]),
         ("1/recall", ["score"], ["recall", ZERO]),
         ("1/ratios", ["score"], ["f1_macro"]),

@@ -5,9 +5,11 @@ import json
 import subprocess
 import sys
 import tarfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 from sklearn.base import clone
 
@@ -94,3 +96,26 @@ def test_files_load_in_a_process_that_has_not_imported_the_package(tmp_path):
     command = [sys.executable, "-c", program, *paths]
     printed = subprocess.check_output(command, text=True, cwd=HERE.parents[1]).split()
     assert printed == ["ZeroOneLoss()", *(str(load(case).risk_upper_bound_) for case in chosen)]
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("plain", "brier", "log_loss", "absolute", "squared", "groups", "kernel"),
+        *("costs", "tolerance", "custom", "recall", "precision", "roc_auc", "f1_macro"),
+    ],
+)
+def test_an_old_certificate_checks_its_model(release, name):
+    search, (_, X, y, arguments) = load(f"{release}/{name}"), SEARCHES[name]
+    rows, certificate = search.holdout_indices_, search.certificate_
+    given = {key: value[rows] for key, value in ({"X": X, "y": y} | arguments).items()}
+    is_described = certificate.deciding.criterion is not None
+    with pytest.warns(match="only results") if release == "0.1.0" else nullcontext():
+        if not is_described:
+            with pytest.raises(ValueError, match="holds too little"):
+                certificate.verify(model=search, **given)
+            given["loss"] = search.loss or search.scoring
+        assert certificate.verify(model=search, **given)
+        with pytest.raises(ValueError, match=r"stored results|not the held-out rows"):
+            certificate.verify(model=search, **given | {"y": np.roll(given["y"], 1)})

@@ -19,9 +19,10 @@ def upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
     return document
 
 
-def is_from_first_release(versions: dict[str, str]) -> bool:
+def is_from_first_release(versions: dict[str, str], search: str | None) -> bool:
     """Tell whether release 0.1.0 issued a certificate, whichever has saved it since."""
-    return versions.get("sklearn-ddwub") == "0.1.0"
+    # Builds on the way to 0.2.0 kept that number, but only they record a search on one split.
+    return versions.get("sklearn-ddwub") == "0.1.0" and search != "one split"
 
 
 class _ErrorCount(Struct, tag="error-count"):
@@ -159,6 +160,7 @@ class _Format2(Struct):
     other_claims: list[_Claim2]
     evidence: _Evidence2
     versions: dict[str, str]
+    search: str | None
 
 
 _SHORT_NAMES = {
@@ -246,7 +248,7 @@ def _chosen_classes(score: dict[str, Any], old: _Format2) -> list[Any] | None:
         return [] if " known" in name else None
     if not re.fullmatch(r"precision|recall|jaccard|average_precision|f[\d.]+", key):
         return []
-    if is_from_first_release(old.versions):
+    if is_from_first_release(old.versions, old.search):
         return None
     try:
         positive = ast.literal_eval(name.partition(" (positive class ")[2][:-1] or "1")
