@@ -218,7 +218,7 @@ def test_malformed_conditions_are_refused(conditions, cause):
         ("1/means", ["neg_root_mean_squared_error"], ["neg_mean_squared_error"]),
         ("1/recall", ["score"], ["recall", ZERO]),
         ("1/ratios", ["score"], ["f1_macro"]),
-        ("2/several", ["accuracy", "recall", "roc_auc"], [ZERO, "gain"]),
+        ("2/several", ["accuracy", "recall", "roc_auc", "gain"], [ZERO, "precision"]),
         ("2/macro-f1", ["f1_macro"], [LISTED]),
         ("2/f2", ["f2", F2], ["f1"]),
         ("2/auc-gain", ["gain"], []),
