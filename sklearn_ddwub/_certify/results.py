@@ -119,7 +119,7 @@ def certify(
         "worst" counts an empty cell as the worst value, and one of the baseline's as the best.
     groups : array-like of shape (n_samples,), optional
         A label that related rows share, such as the questions on one document. The bound is then
-        on a new group's mean.
+        about a random row of a new group.
     subgroups : array-like or table of length n_samples, optional
         A column, or several, with at most 250 values each. Each value gets a claim of its own.
     baseline : str or int, optional

@@ -60,7 +60,8 @@ def seed_may_repeat(n_rows: int, *, n_runs: int, n_kinds: int) -> bool:
     """Tell whether a sample is so orderly that another could well have had the same seed.
 
     Its rows are of `n_kinds` kinds, and come in `n_runs` stretches of like rows. This is the one
-    rule for every randomised limit. A certificate stores its verdict, so it may be improved.
+    rule for every randomised limit. The draw of rows from groups is repeated by it, so a changed
+    rule needs a new function.
     """
     # Each row that is out of place adds two stretches, and could have been anywhere in one.
     bits_per_row = max(1.0, math.log2(n_rows / n_runs))
