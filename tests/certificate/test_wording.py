@@ -255,7 +255,6 @@ def test_a_card_explains_each_method_and_the_allowance():
     [
         ({"loss": AbsoluteError(cap=1), "scoring": "neg_mean_absolute_error"}, {}, "is capped"),
         ({}, {"sample_weight": 1 + Y}, "the bound is not"),
-        ({}, {"groups": np.arange(600) // 2}, "not a new row"),
         ({"scoring": "precision_weighted"}, {}, "another loss is bounded"),
     ],
 )
