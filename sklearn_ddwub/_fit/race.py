@@ -151,7 +151,7 @@ def _screen(validation: CrossValidation) -> list[int]:
     # Fitted rows are scored as test rows, so that shared fits answer for them too.
     sample = Split(train, np.concatenate([unseen, seen]), fold.fold)
     scores = _scores_on_sample(validation, sample, len(unseen))
-    return _promising(*scores.T, n_kept)
+    return _promising(scores[:, 0], scores[:, 1], n_kept)
 
 
 def _sample(classes: Indices, rng: np.random.Generator, rows: Indices, share: float) -> Indices:

@@ -13,7 +13,7 @@ _MAX_BLOCKS = 1024
 _N_DRAWS, _N_RACE_DRAWS = 1000, 300
 _MIN_SHARE = 0.02
 # These are in standard errors, and were chosen on the tightness benchmark's tuning grids.
-_FINALIST_COST, _RACE_COST = 0.08, 0.002
+FINALIST_COST, _RACE_COST = 0.08, 0.002
 _RACE_DEVIATIONS = 2.25
 
 
@@ -50,9 +50,14 @@ def prior_from_losses(losses: ArrayLike, *, random_state: int = 0) -> Floats:
     >>> print(prior_from_losses(losses).round(1))
     [0.5 0.5 0.  0. ]
     """
+    return finalist_weights(losses, cost=FINALIST_COST, seed=check_seed(random_state))
+
+
+def finalist_weights(losses: ArrayLike, *, cost: float, seed: int) -> Floats:
+    """Do as `prior_from_losses`, where a further finalist must gain `cost` standard errors."""
     means, noise = _means_and_noise(losses)
     weights = np.zeros(len(means))
-    finalists, draws = _shortlist(means, noise, _FINALIST_COST, _N_DRAWS, check_seed(random_state))
+    finalists, draws = _shortlist(means, noise, cost, _N_DRAWS, seed)
     shares = np.bincount(draws.argmin(axis=1), minlength=len(finalists)) / _N_DRAWS
     # A weight under 1/2m could put the bound above the plain union bound.
     shares[shares < min(shares.max(), max(_MIN_SHARE, 0.5 / len(weights)))] = 0
