@@ -30,7 +30,7 @@ from .._search import (
     informative_splits,
     raise_if_all_failed,
 )
-from ..bounds import Floats, prior_from_losses
+from ..bounds import FINALIST_COST, Floats, finalist_weights
 from .ensemble import Blender, PredictionKeeper, Recorder
 from .plan import Plan
 from .requirements import order_tests, required_scores_on
@@ -38,6 +38,8 @@ from .results import ask_refit, cv_results, deciding_column, has_winner, respons
 
 _BLOCKS_PER_FOLD = 256
 _FINALISTS_OF_ONE_FOLD = 2
+# In standard errors, from the finalists benchmark. The limits for these widen more as δ is shared.
+_FINALIST_COST_FOR_MEANS, _FINALIST_COST_FOR_SCORES = 0.32, 0.16
 
 
 class _FoldLosses(NamedTuple):
@@ -52,14 +54,15 @@ class CrossValidation:
 
     def __init__(self, plan: Plan, search: Search) -> None:
         self.plan, self.search = plan, search
-        self.evaluator, self.keeper = _fold_evaluator(plan), Keeper(NoContest())
-        if plan.settings.ensemble:
-            self.keeper = PredictionKeeper(plan.settings.deciding_metric)
+        self.evaluator = _fold_evaluator(plan)
         self.start(plan.splits.folds)
 
     def start(self, splits: list[Split]) -> None:
         """Forget any results, and expect these splits, which are the first of the plan's."""
         self.folds: list[Results] = [{} for _ in splits]
+        self.keeper = Keeper(NoContest())
+        if self.plan.settings.ensemble:
+            self.keeper = PredictionKeeper(self.plan.settings.deciding_metric)
 
     def progress(self, n_candidates: int) -> Progress:
         """Count the fits of so many candidates on every fold."""
@@ -127,14 +130,24 @@ def _weigh_finalists(plan: Plan, folds: list[Results]) -> Floats:
         return weights
     survivors = _survivors(folds)
     losses = fold_losses(plan, folds, survivors)
-    if len(folds) < len(plan.splits.folds):  # a race on large data, where a fit costs most
+    if on_one_fold := len(folds) < len(plan.splits.folds):  # a race on large data
         best = np.sort(losses.mean(axis=0).argsort(kind="stable")[:_FINALISTS_OF_ONE_FOLD])
         survivors, losses = [survivors[place] for place in best], losses[:, best]
     if plan.request.rule.by_loss:
-        weights[survivors] = prior_from_losses(losses, random_state=plan.request.seed)
+        # Where the held-out rows outnumber those of the folds, a second finalist is worth more.
+        cost = FINALIST_COST if on_one_fold else _finalist_cost(plan)
+        weights[survivors] = finalist_weights(losses, cost=cost, seed=plan.request.seed)
     else:  # The certified loss does not select, so the held-out rows have nothing to add.
         weights[survivors[losses.mean(axis=0).argmin()]] = 1
     return weights
+
+
+def _finalist_cost(plan: Plan) -> float:
+    """Give what a further finalist must be expected to gain, to pay for the wider bound."""
+    assert plan.request.objective
+    if plan.request.objective.kind in ("rows", "predictions"):
+        return FINALIST_COST
+    return _FINALIST_COST_FOR_MEANS if selecting_row_loss(plan) else _FINALIST_COST_FOR_SCORES
 
 
 def blender_of(plan: Plan, search: Search, folds: list[Results]) -> Blender | None:
@@ -203,10 +216,10 @@ def _survivors(folds: list[Results]) -> list[int]:
     return sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
 
 
-def has_row_losses(plan: Plan) -> bool:
-    """Tell whether what selects is a mean of losses that single rows have."""
+def selecting_row_loss(plan: Plan) -> Objective | None:
+    """Give the loss of single rows whose mean selects, if that is what selects."""
     objective = plan.request.objective
-    return bool(plan.request.rule.by_loss and objective and objective.as_row_mean())
+    return objective.as_row_mean() if objective and plan.request.rule.by_loss else None
 
 
 def fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:

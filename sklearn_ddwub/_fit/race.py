@@ -15,10 +15,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from .._scores import Objective
 from .._search import (
     Evaluator,
+    Fitted,
     Indices,
     Keeper,
+    Measure,
     NoContest,
     Progress,
     Rows,
@@ -28,9 +31,9 @@ from .._search import (
     raise_if_all_failed,
 )
 from ..bounds import Floats, still_racing
-from .folds import CrossValidation, fold_losses, has_row_losses
+from .folds import CrossValidation, fold_losses, selecting_row_loss
 from .plan import Plan
-from .results import has_winner
+from .results import has_winner, response_of
 
 _FEWEST_TO_RACE_ON = 3
 _MOST_BLOCKS, _ROWS_PER_BLOCK, _CLASS_ROWS_PER_BLOCK = 6, 15, 4
@@ -87,7 +90,7 @@ def _going_on(validation: CrossValidation, running: list[int], n_left: int) -> l
 
 def _racing_evaluator(validation: CrossValidation, running: list[int]) -> Evaluator:
     """Score blocks of each fold too, where single rows have no loss to give a paired error."""
-    if has_row_losses(validation.plan) or len(running) == 1:
+    if selecting_row_loss(validation.plan) or len(running) == 1:
         return validation.evaluator
     blocks_of = partial(_blocks, by_class=_classifies(validation.plan))
     return replace(validation.evaluator, blocks_of=blocks_of)
@@ -122,7 +125,7 @@ def _class_codes(rows: Rows, *, by_class: bool) -> Indices:
 
 def _one_fold_is_enough(plan: Plan) -> bool:
     rows, splits = plan.data.rows, plan.splits.folds
-    if len(rows) < _LARGE:
+    if len(rows) < _LARGE or not has_winner(plan, []):
         return False
     first, classes = splits[0], _class_codes(rows, by_class=_classifies(plan))
     assert first.test is not None
@@ -164,26 +167,47 @@ def _sample(classes: Indices, rng: np.random.Generator, rows: Indices, share: fl
 
 def _scores_on_sample(validation: CrossValidation, sample: Split, n_unseen: int) -> Floats:
     """Give each candidate's scores on the unseen and on the fitted rows; NaN if it has none."""
-    plan, metric = validation.plan, validation.plan.settings.deciding_metric
-    evaluator = Evaluator(
-        validation.evaluator.scoring,
-        metric,
-        train_scores=False,
-        raise_errors=False,
-        sharing=validation.evaluator.sharing,
-        blocks_of=partial(_cut_at, n_unseen),
-    )
+    plan = validation.plan
+    evaluator = _screening_evaluator(validation, n_unseen)
     scores = np.full((len(plan.candidates), 2), np.nan)
     results = validation.search.evaluate(
         range(len(scores)), [sample], evaluator, Keeper(NoContest())
     )
     with Progress("Screening", len(scores), plan.settings.verbose) as progress, closing(results):
         for result in results:
-            scores[result.index] = result.block_scores or np.nan
-            shown = {"unseen": scores[result.index, 0], "fitted": scores[result.index, 1]}
-            name = plan.candidates[result.index].name
-            progress.report(replace(result, test_scores=shown), name, inf)
+            scores[result.index] = result.measurement or result.block_scores or np.nan
+            if plan.settings.verbose:
+                shown = dict(zip(("unseen", "fitted"), scores[result.index], strict=True))
+                name = plan.candidates[result.index].name
+                progress.report(replace(result, test_scores=shown), name, inf)
     return scores
+
+
+def _screening_evaluator(validation: CrossValidation, n_unseen: int) -> Evaluator:
+    """Judge both parts of a sample by what selects on the folds. No failure here is final."""
+    plan, on_folds = validation.plan, validation.evaluator
+    evaluator = Evaluator(
+        on_folds.scoring,
+        on_folds.deciding_metric,
+        train_scores=False,
+        raise_errors=False,
+        sharing=on_folds.sharing,
+    )
+    if loss := selecting_row_loss(plan):
+        no_scores = replace(on_folds.scoring, scorers={})
+        return replace(evaluator, scoring=no_scores, measure_on=partial(_by_loss, loss, n_unseen))
+    return replace(evaluator, blocks_of=partial(_cut_at, n_unseen))
+
+
+def _by_loss(loss: Objective, n_unseen: int, rows: Rows) -> Measure:
+    truth = loss.prepare(rows.y)
+
+    def negated_means(fitted: Fitted) -> list[float]:
+        values, classes = response_of(fitted, loss)
+        losses = loss.row_losses(truth, values, classes=classes)
+        return [-float(part.mean()) for part in np.split(losses, [n_unseen])]
+
+    return negated_means
 
 
 def _cut_at(position: int, rows: Rows) -> list[Indices]:

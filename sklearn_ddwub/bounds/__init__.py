@@ -28,7 +28,7 @@ from ._limits import (
     kl_upper,
 )
 from ._planning import PlannedBound, planned_level, planned_margin, required_holdout_size
-from ._prior import prior_from_losses, still_racing
+from ._prior import FINALIST_COST, finalist_weights, prior_from_losses, still_racing
 from ._ratios import (
     fbeta_lower,
     fbeta_upper,
