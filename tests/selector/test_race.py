@@ -8,10 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -283,3 +286,17 @@ def test_a_mean_error_has_fewer_finalists_than_the_error_rate():
     searches = (DDWUBSelector(Counted(), GRID, cv=5, loss=loss) for loss in (None, as_a_mean))
     usual, fewer = (np.isfinite(each.fit(X, y).cv_results_["holdout_risk"]) for each in searches)
     assert fewer.sum() < usual.sum()
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_the_survivors_of_one_fold_are_blended(scoring):
+    X, y = noisy_copies(np.random.default_rng(0), 20_000, [0.3] * 12)
+    candidates = [
+        make_pipeline(make_column_transformer(("passthrough", [column])), GaussianNB())
+        for column in range(12)
+    ]
+    search = racing(candidates, None, scoring=scoring, ensemble=True).fit(X, y)
+    weights, ran = search.cv_results_["weight"], np.isfinite(search.cv_results_["mean_test_score"])
+    assert ran.sum() == 8
+    assert weights[ran].sum() == pytest.approx(1)
+    assert search.score_lower_bound_ > 0.75
