@@ -22,10 +22,8 @@ from ._fit import (
     FitArguments,
     Settings,
     add_routes,
-    certify_winner,
-    finish_attempt,
+    conclude,
     fitted_attributes,
-    objections_to,
     plan_search,
     route_score,
     run_search,
@@ -342,10 +340,10 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         objections = _warn_if_any(plan.findings.objections) if self.holdout else [_NO_HOLDOUT]
         digest = digest_rows(plan.data, plan.splits.holdout, chooses=len(plan.candidates) > 1)
         outcome = run_search(plan)
-        objections = objections or _warn_if_any(objections_to(plan, outcome))
-        certificate = None if objections else certify_winner(plan, outcome)
-        if plan.attempt and (refusal := finish_attempt(plan, outcome, certificate)):
-            certificate, objections = None, _warn_if_any([refusal])
+        certificate = None
+        if not objections:
+            certificate, objections = conclude(plan, outcome)
+            _warn_if_any(objections)
 
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)

@@ -1,6 +1,6 @@
 """The steps of ``DDWUBSelector.fit``: plan the search, run it, and certify its winner."""
 
-from .certifying import certify_winner, finish_attempt, objections_to
+from .certifying import conclude
 from .holdout import run_search
 from .inputs import FitArguments, add_routes, route_score
 from .plan import plan_search

@@ -21,8 +21,25 @@ from ..exceptions import warn
 from .plan import NO_WINNER, Plan, check_can_require
 from .results import Outcome, holdout_risk, response_of
 
+_SPENT = "This attempt has spent the sealed rows, so another needs new rows."
 
-def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
+
+def conclude(plan: Plan, outcome: Outcome) -> tuple[Certificate | None, list[str]]:
+    """Give the certificate of a search that was planned to have one, or the objections to it."""
+    if objections := _objections_to(plan, outcome):
+        if plan.attempt:  # it has no results, so no repeat of it can be certified either
+            objections.append(plan.attempt.finish([]) or _SPENT)
+        return None, objections
+    certificate = _certify_winner(plan, outcome)
+    if plan.attempt and (
+        refusal := plan.attempt.finish(_sealed_results(plan, outcome, certificate))
+    ):
+        check_can_require(plan.settings, [refusal])
+        return None, [refusal]
+    return certificate, []
+
+
+def _objections_to(plan: Plan, outcome: Outcome) -> list[str]:
     """Find what stands against a guarantee and only showed during the search."""
     if outcome.best_index is None:
         return [explain_shortfall(outcome.results) if outcome.results else NO_WINNER]
@@ -35,7 +52,7 @@ def objections_to(plan: Plan, outcome: Outcome) -> list[str]:
     return []
 
 
-def certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
+def _certify_winner(plan: Plan, outcome: Outcome) -> Certificate:
     """Bound the risk of the model that was kept."""
     assert outcome.results
     findings = deepcopy(plan.findings)
@@ -70,26 +87,20 @@ def _scored_rows(plan: Plan) -> bytes:
     return b"" if kept is None else kept.astype("<u4").tobytes()
 
 
-def finish_attempt(plan: Plan, outcome: Outcome, certificate: Certificate | None) -> str | None:
-    """Record what came of the sealed rows. Object if they were spent on something else."""
+def _sealed_results(plan: Plan, outcome: Outcome, certificate: Certificate) -> list[float]:
+    """Sum up the held-out results in a few numbers, which a repeat of the attempt must give."""
     assert plan.attempt
-    if certificate is None:  # no results, so that no repeat can be certified either
-        plan.attempt.finish([])
-        return None
     assert plan.request.objective
     risks = np.array([holdout_risk(result) for result in outcome.holdout.values()])
     winner, seal = _KeptWinner(plan, outcome.best_estimator, Findings()), plan.attempt.seal
     predictions, _ = response_of(winner.fitted, plan.request.objective)
-    results = [
+    return [
         certificate.best_index,
         certificate.risk_upper_bound,
         risks[np.isfinite(risks)].sum(),
         np.nan_to_num(certificate.claims["bound"], posinf=0, neginf=0).sum(),
         sketch(predictions, seal.ids[plan.splits.holdout.test], seal.store.seed),
     ]
-    if refusal := plan.attempt.finish(results):
-        check_can_require(plan.settings, [refusal])
-    return refusal
 
 
 def baseline_response(plan: Plan) -> Response:

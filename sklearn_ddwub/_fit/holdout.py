@@ -1,6 +1,6 @@
 """Run a planned search, and fetch the model that wins."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -60,8 +60,14 @@ _SECOND_LOOK = (
 
 def run_search(plan: Plan) -> Outcome:
     """Fit and score the candidates, and name the winner."""
+    with plan.attempt.running() if plan.attempt else nullcontext():
+        return _run(plan)
+
+
+def _run(plan: Plan) -> Outcome:
     if plan.baseline:  # first, so that a baseline which fails wastes no search
-        _spend_sealed_rows(plan)
+        if plan.attempt:
+            plan.attempt.spend()
         plan = replace(plan, sample=replace(plan.sample, baseline=baseline_response(plan)))
     try:
         search = _start_search(plan)
@@ -76,12 +82,6 @@ def run_search(plan: Plan) -> Outcome:
         add_hints(plan, error)
         raise
     return outcome
-
-
-def _spend_sealed_rows(plan: Plan) -> None:
-    """Call this as late as possible, so that a search which fails on the folds spends nothing."""
-    if plan.attempt:
-        plan.attempt.spend()
 
 
 def _start_search(plan: Plan) -> Search:
@@ -124,7 +124,6 @@ def _select(plan: Plan, search: Search) -> Outcome:
     if not finalists:
         return Outcome(folds, {}, request, None)
 
-    _spend_sealed_rows(plan)
     choose = partial(_choose_finalist, plan, search, request, folds, finalists)
     with TemporaryDirectory() as folder:
         keeper = _keeper(plan, search, request, Path(folder))
@@ -184,7 +183,6 @@ def _evaluate_blend(plan: Plan, search: Search, folds: list[Results], blender: B
         rule = plan.request.rule.with_finalists([i == best for i in range(len(plan.candidates))])
         request = replace(plan.request, objective=objective_after(plan, folds, members), rule=rule)
         evaluator = _holdout_evaluator(plan, request, Sharing.NONE)
-        _spend_sealed_rows(plan)
         with TemporaryDirectory() as folder:
             keeper = ModelKeeper(OpenContest(), None, search.candidates, Path(folder))
             fits = _evaluate_finalists(plan, search, evaluator, keeper, members)
@@ -240,7 +238,7 @@ def _refit_on_all_rows(plan: Plan, folds: list[Results], blender: Blender | None
     rows, train = plan.data.rows, plan.splits.holdout.train
     if len(train) < len(rows):  # the others are sealed
         rows = sides_for(models[0], plan.data, Split(train, train)).train
-    seconds = sum(plan.callbacks.refit(model, rows) for model in models)
+    seconds = sum(plan.callbacks.refit(model, rows, train) for model in models)
     model = combine(plan, weights, models) if weights else models[0]
     return Outcome(folds, {}, plan.request, best, model, seconds, weights=weights)
 
@@ -301,12 +299,17 @@ def _evaluate_finalists(
     plan: Plan, search: Search, evaluator: Evaluator, keeper: Keeper, finalists: list[int]
 ) -> Results:
     holdout: Results = {}
+    if plan.attempt:
+        plan.attempt.spend()
+        plan.attempt.n_shown += len(finalists)
     with (
         Progress("Fitting", len(finalists), plan.settings.verbose) as progress,
         closing(search.evaluate(finalists, [plan.splits.holdout], evaluator, keeper)) as results,
     ):
         for result in results:
             holdout[result.index] = result
+            if plan.attempt and result.failure and result.failure.before_test_rows:
+                plan.attempt.n_shown -= 1
             if plan.settings.verbose:
                 progress.report(result, plan.candidates[result.index].name, holdout_risk(result))
     return holdout

@@ -169,7 +169,7 @@ def _on_sealed_rows(
         inputs = replace(inputs, seed=seed_of(seal))
     proposal = _propose_holdout(inputs, cv, seal)
     objections = proposal.findings.objections
-    given = [proposal.findings.fingerprint, inputs.subgroups, rows.fit_params]
+    given = [rows.X, rows.y, rows.groups, rows.fit_params, inputs.subgroups]
     attempt = plan_attempt(seal, settings, inputs.candidates, rows, inputs.seed, given)
     if not objections and (objection := attempt.objection()):
         objections.append(objection)

@@ -17,7 +17,7 @@ LEFT_SEALED = "The search ran on the open rows alone, so the sealed rows are not
 # The candidates and the seed stand for the first five, and the others change no result.
 _NOT_COMPARED = {
     *("estimator", "param_grid", "param_distributions", "n_iter", "random_state"),
-    *("holdout", "error_score", "return_train_score"),
+    *("error_score", "return_train_score"),
 }
 _LONGEST_DESCRIPTION = 100
 
@@ -57,8 +57,8 @@ def judge_seal(findings: Findings, seal: Seal, holdout: Holdout) -> None:
         findings.scope.append("among rows that have no open copy")
     if not len(split.test):
         findings.objections.append(
-            "No sealed row is left to score: there are none, or they are copies of open rows. Add "
-            "new rows to the table."
+            "No sealed row is left to score: there are none, or they are copies of open rows. Pass "
+            "all rows to `fit`, and not just `open_rows`; or add new rows to the table."
         )
     elif seal.store.id_kind == "index label" and not pd.Index(seal.ids[split.test]).is_unique:
         findings.objections.append(REPEATED_LABELS)

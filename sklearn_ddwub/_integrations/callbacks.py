@@ -12,7 +12,6 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._internals import callbacks_on
@@ -122,16 +121,15 @@ class Callbacks:
         yield Stage(self, context, places, [split.fold for split in splits])
         context.call_on_fit_task_end(estimator=self.owner)
 
-    def refit(self, model: Any, rows: Rows) -> float:
-        """Fit the winner on all rows, and give the seconds that it took."""
+    def refit(self, model: Any, rows: Rows, positions: Indices) -> float:
+        """Fit the winner on the rows at these positions in X, and give the seconds that it took."""
         if not self:
             return fit_on(model, rows)
         context = self._root.subcontext(task_name="refit-with-best-params")
-        everything = np.arange(len(rows))
         with context.propagate_callback_context(model):
-            context.call_on_fit_task_begin(**self.arguments(0, rows, everything))
+            context.call_on_fit_task_begin(**self.arguments(0, rows, positions))
             seconds = fit_on(model, rows)
-        context.call_on_fit_task_end(**self.arguments(1, rows, everything))
+        context.call_on_fit_task_end(**self.arguments(1, rows, positions))
         return seconds
 
     def arguments(self, hook: int, rows: Rows, positions: Indices) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import preprocessing
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, StackingRegressor
 from sklearn.feature_extraction import FeatureHasher
@@ -47,6 +48,7 @@ _INPUT_SHAPE = {"n_features_in_", "feature_names_in_"}
 _FITTING = ("fit", "fit_transform", "fit_predict", "fit_resample", "_fit")
 _FIT_ON_PARTS = (
     cross_validate.__module__,
+    CalibratedClassifierCV.__module__,
     BaggingClassifier.__module__,
     fit_after_steps.__module__,
     fit_on.__module__,

@@ -1,5 +1,7 @@
 """Spend sealed rows on one search, and tell whether a later search repeats it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -14,7 +16,7 @@ from .store import Spending, Store, check_writable, locked, pack, read, write
 _TOLERANCE = 1e-6
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempt:
     """A search that is to be scored on the closed rows of a seal.
 
@@ -26,6 +28,10 @@ class Attempt:
     description: str
     search: str
     data: str
+    # How many candidates may have met the sealed rows.
+    n_shown: int = 0
+    # The record that this run wrote, as opposed to one that it found.
+    _recorded: Spending | None = None
 
     def objection(self) -> str | None:
         """Say why the search can get no certificate, if that is known before it has run."""
@@ -50,9 +56,28 @@ class Attempt:
                 # The oldest rows may be dropped one day, so the sample moves on with the table.
                 take_sample(store, seal.ids, self.y, np.flatnonzero(~seal.closed))
                 write(seal.file, store)
+                self._recorded = spending
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Undo `spend` if the search raises an error before any candidate has met a sealed row."""
+        try:
+            yield
+        except Exception:
+            if self._recorded and not self.n_shown:
+                self._take_back()
+            raise
+
+    def _take_back(self) -> None:
+        with locked(self.seal.file):
+            store = self._read_again()
+            if store.attempts[-1:] == [self._recorded]:
+                store.attempts.pop()
+                write(self.seal.file, store)
 
     def finish(self, results: list[float]) -> str | None:
         """Record the results, or compare them with the record. Give any objection."""
+        self.spend()  # also where `require` left no finalist
         seal, results = self.seal, np.nan_to_num(results).tolist()
         record = seal.store.attempts[-1] if seal.is_spent else None
         if record is None or record.results is None:

@@ -8,7 +8,7 @@ leaves out shows in the predictions.
 import hashlib
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from inspect import isroutine
 from typing import Any
 
@@ -18,16 +18,16 @@ from .._scores import dense
 from .._tables import Hashes, Table, UnreadableError
 from .keyed_hash import hash_values
 
-_ONLY_FOR_SPEED = {"memory", "n_jobs", "pre_dispatch", "verbose"}
-_DEEPEST = 20
+# These say where and how fast a search runs.
+_IGNORED = {"holdout", "memory", "n_jobs", "pre_dispatch", "verbose"}
 
 
 def digest(value: Any, seed: str) -> str:
     """Digest estimators, settings or data under a store's seed."""
-    return hashlib.sha256(f"{seed}:{_outline(value, ())!a}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{seed}:{_outline(value)!a}".encode()).hexdigest()[:32]
 
 
-def _outline(value: Any, parents: tuple[int, ...]) -> Any:
+def _outline(value: Any, in_object: bool = False) -> Any:
     """Reduce a value to plain ones, with no address, and no order that varies between runs."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -35,20 +35,18 @@ def _outline(value: Any, parents: tuple[int, ...]) -> Any:
         return value
     if isinstance(value, float):
         return f"{value:.12g}"  # np.logspace differs between machines in the last digit
-    if isinstance(value, type) or isroutine(value) or isinstance(value, np.ufunc):
-        return value.__name__
-    if id(value) in parents or len(parents) > _DEEPEST:
-        return None
-    outline = partial(_outline, parents=(*parents, id(value)))
+    outline = partial(_outline, in_object=in_object)
+    if isinstance(value, partial):
+        return outline([value.func, value.args, value.keywords])
+    if isinstance(value, type | np.ufunc) or isroutine(value):
+        return getattr(value, "__name__", None)
     if isinstance(value, Mapping):
-        kept = (item for item in value.items() if item[0] not in _ONLY_FOR_SPEED)
+        kept = (item for item in value.items() if item[0] not in _IGNORED)
         return sorted(map(outline, kept), key=repr)
     if isinstance(value, Set):
         return sorted(map(outline, value), key=repr)
     if isinstance(value, list | tuple | range):
         return [*map(outline, value)]
-    if isinstance(value, partial):
-        return outline([value.func, value.args, value.keywords])
     if hasattr(value, "get_params"):
         return [type(value).__name__, outline(value.get_params(deep=False))]
     if hasattr(value, "shape"):
@@ -56,7 +54,14 @@ def _outline(value: Any, parents: tuple[int, ...]) -> Any:
             table = Table(value)
             table.single_precision = True
             return hashlib.sha256(table.row_hashes().astype("<u8").tobytes()).hexdigest()
-    return [type(value).__name__, outline(getattr(value, "__dict__", None))]
+    # An object inside another, such as a logger, may lead anywhere, so its class must do.
+    attributes = {} if in_object else getattr(value, "__dict__", {})
+    settings = {
+        name: each
+        for name, each in attributes.items()
+        if not (name.endswith("_") or isinstance(getattr(type(value), name, None), cached_property))
+    }
+    return [type(value).__name__, _outline(settings, in_object=True)]
 
 
 def sketch(predictions: Any, ids: Hashes, seed: str) -> float:

@@ -24,7 +24,7 @@ REPEATED_LABELS = (
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class SealedHoldout:
     """Rows that are set aside for good, so that trying again cannot make a certificate false.
 
@@ -67,7 +67,7 @@ class SealedHoldout:
     def __post_init__(self) -> None:
         if not (isinstance(self.share, Real) and 0 < self.share < 1):
             raise ValueError(f"`share` must be a number between 0 and 1; got {self.share!r}.")
-        self._file = str(Path(self.path).expanduser().resolve())
+        object.__setattr__(self, "_file", str(Path(self.path).expanduser().resolve()))
 
     def open_rows(self, X: Any, y: Any, groups: Any = None) -> tuple[Any, ...]:
         """Give the rows that are not sealed. This spends nothing.

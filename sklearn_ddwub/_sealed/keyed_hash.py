@@ -6,6 +6,7 @@ written out here and not borrowed from pandas. docs/file-format.md specifies the
 
 import datetime
 import hashlib
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -78,7 +79,10 @@ def _hash_floats(numbers: NDArray[np.float64], seed: str) -> Hashes:
 
 def _hash_objects(cells: NDArray[Any], seed: str) -> Hashes:
     hashes = np.empty(len(cells), np.uint64)
-    if pd.api.types.infer_dtype(cells) == "string":
+    if (inferred := pd.api.types.infer_dtype(cells)) == "integer":
+        with suppress(OverflowError):
+            return hash_values(cells.astype(np.int64), seed)
+    if inferred == "string":
         for start in range(0, len(cells), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
             messages = [text.encode("utf-8", "surrogatepass") for text in cells[part]]
