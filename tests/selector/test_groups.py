@@ -77,12 +77,8 @@ def test_the_selector_draws_afresh_from_matched_pairs_and_can_be_repeated():
         features = np.random.default_rng(seed).normal(size=(400, 1)) + y[:, None]
         model = FrozenEstimator(Column().fit(features, y))
         found = DDWUBSelector(model, scoring="recall").fit(features, y, groups=groups).certificate_
-        stored = Certificate.from_json(found.to_json()).verify()
-        objective = objective_of(stored.deciding, grouped=True)
-        objective = objective.seeded(stored.evidence.random_state, stored.fingerprint)
-        again = objective.measure(y, model.predict(features), classes=None, groups=groups)
-        assert again.risk == stored.empirical_risk
-        sizes.add(again.n_samples)
+        Certificate.from_json(found.to_json()).verify(model=model, X=features, y=y, groups=groups)
+        sizes.add(found.evidence.selected.n_samples)
     assert len(sizes) > 1
 
 
@@ -145,7 +141,8 @@ def test_every_claim_of_a_search_is_measured_on_the_same_rows(options):
     assert found.claims["observed"].tolist() == pytest.approx([auc, recall, f1, accuracy, gain])
     assert search.empirical_risk_ == pytest.approx(1 - auc)
     assert search.score_lower_bound_ == pytest.approx(found.claims.loc[0, "bound"])
-    assert Certificate.from_json(found.to_json()).verify() == found
+    given = {"X": X[held_out], "y": Y[held_out], "groups": GROUPS[held_out]}
+    assert Certificate.from_json(found.to_json()).verify(model=search, **given) == found
 
 
 def test_the_drawn_rows_select_and_best_score_is_on_all_rows():
