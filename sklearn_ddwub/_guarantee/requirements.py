@@ -225,7 +225,7 @@ def _requirement(objective: Objective, truth: Array, least: float) -> Requiremen
         if best - least >= worst:
             raise ValueError(
                 f"the {criterion.name} is never above {worst:.7g}, so every model would pass. "
-                "Require a smaller error, or raise the cap with `loss`."
+                f"Require a smaller error{', or raise the cap with `loss`' * criterion.takes_cap}."
             )
     score = objective.score(truth)
     return Requirement(score, best - least if score.is_loss else least)

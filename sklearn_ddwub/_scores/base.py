@@ -37,6 +37,8 @@ class Criterion(ABC):
     has_gain: ClassVar[bool] = True
     # A capped loss selects like the score that it caps, but its bound is not about that score.
     is_capped: ClassVar[bool] = False
+    # Whether a user can choose that cap, by passing this class as `loss`.
+    takes_cap: ClassVar[bool] = True
 
     def __init_subclass__(cls, *, tag: str | None = None) -> None:
         cls.stored_as = tag
@@ -99,6 +101,15 @@ class Criterion(ABC):
     ) -> float | None:
         """Return the empirical risk of the score that this caps; None without a cap."""
         return None
+
+    def _with_uncapped(
+        self, measurement: Any, truth: Array, response: Any, classes: Any, groups: Array | None
+    ) -> Measurement:
+        """Add the risk without the cap to a measurement, if a row reached the cap."""
+        if not measurement.share_at_high:
+            return measurement
+        risk: Any = self._uncapped_risk(truth, response, classes, groups)
+        return replace(measurement, uncapped=risk if math.isfinite(risk) else "inf")
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any] | None:
         """Return the best response to give for every row and its classes, if that is known."""
@@ -251,6 +262,12 @@ class CappedLoss(Loss):
 
     def _is_like(self, other: Criterion) -> bool:
         return type(self) is type(other)
+
+    def _measure(
+        self, truth: Array, response: Any, classes: Any, groups: Array | None = None
+    ) -> Measurement:
+        measurement = super()._measure(truth, response, classes, groups)
+        return self._with_uncapped(measurement, truth, response, classes, groups)
 
     def _remarks(self, truth: Array, measurement: MeanLoss) -> tuple[str, ...]:
         return (reached_the_cap(measurement.share_at_high, len(truth)),)

@@ -24,6 +24,8 @@ Kind = Literal["rows", "counts", "means", "predictions", "scores"]
 # A stored value outside these ranges is refused. Floats hold every whole number up to 2**53.
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+# A risk as a file can hold it. `float` reads either form.
+RiskOrInfinity = Annotated[float, Meta(ge=0)] | Literal["inf"]
 
 LIMITS = {"gaffke": "Gaffke's limit", "kl": "the kl limit", "hoeffding": "Hoeffding's limit"}
 # Gaffke's limit needs the losses, not just their sum. Rounded up to this many binary digits they
@@ -52,6 +54,8 @@ class Measurement(ABC):
     squared: bool = False
     # A regressor's uncapped absolute errors, from `pack_errors`.
     errors: bytes = b""
+    # The empirical risk without the cap, where a row reached one. No limit reads it.
+    uncapped: RiskOrInfinity | None = None
 
     def __init_subclass__(cls, *, tag: str = "", version: int = 0) -> None:
         if not tag:  # a base for other measurements
@@ -220,6 +224,7 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
     histogram: bytes = field(default=b"", repr=False)
     squared: bool = False
     errors: bytes = field(default=b"", repr=False)
+    uncapped: RiskOrInfinity | None = None
 
     kinds: ClassVar[tuple[Kind, ...]] = ("means",)
 
@@ -283,7 +288,7 @@ class MeanLoss(Measurement, tag="mean-loss", version=1):
         return True
 
     def as_rival(self) -> Self:
-        return replace(self, limit=self.total_limit, histogram=b"", errors=b"")
+        return replace(self, limit=self.total_limit, histogram=b"", errors=b"", uncapped=None)
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         return self.n_samples == n_samples

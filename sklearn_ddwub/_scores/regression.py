@@ -24,7 +24,7 @@ _ROUNDING = 1e-6
 def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]:
     """Return the largest distance of a target from their mean, rounded up, and any remark on it."""
     if np.ptp(targets, axis=0).any():
-        return _rounded_up(abs(targets - targets.mean(axis=0)).max()), ()
+        return rounded_up(abs(targets - targets.mean(axis=0)).max()), ()
     remark = (
         "The training targets are constant and suggest no cap, so it is 1. Choose your own "
         f"with loss={loss_name}(cap=...)."
@@ -34,14 +34,21 @@ def default_cap(targets: Array, loss_name: str) -> tuple[float, tuple[str, ...]]
 
 def lowered_cap(cap: float, largest_error: float) -> float:
     """Return a default cap, given the leading candidate's largest out-of-fold error."""
-    lowered = _rounded_up(_HEADROOM * largest_error)
+    lowered = rounded_up(_HEADROOM * largest_error)
     return min(cap, lowered) if largest_error > _ROUNDING * cap else cap
 
 
-def _rounded_up(cap: float) -> float:
+def rounded_up(cap: float) -> float:
     """Keep three digits, so that a claim states its cap briefly and exactly."""
     # The last bits are noise, which must not turn 0.3 into 0.301.
     return float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(f"{cap:.12g}"))
+
+
+def weighted_quantile(truth: Array, weights: Array, q: float) -> Array:
+    """Return each output's least target that has the share `q` of the weight at or below it."""
+    order = truth.argsort(axis=0)
+    place = (weights[order].cumsum(axis=0)[:-1] < q * weights.sum()).sum(axis=0, keepdims=True)
+    return np.take_along_axis(truth, np.take_along_axis(order, place, axis=0), axis=0)[0]
 
 
 class _ResidualLoss(Loss):
@@ -70,10 +77,13 @@ class CappedError(_ResidualLoss, CappedLoss):
     limit: str = "gaffke"
 
     _power: ClassVar[int] = 1
+    _what_is_capped: ClassVar[str] = "errors"
 
     @property
     def _cap_text(self) -> str:
-        return super()._cap_text if self.cap is None else f"errors capped at {self._error_cap:.7g}"
+        if self.cap is None:
+            return super()._cap_text
+        return f"{self._what_is_capped} capped at {self._error_cap:.7g}"
 
     @property
     def _error_cap(self) -> float:
@@ -135,9 +145,7 @@ class AbsoluteError(CappedError, tag="absolute-error"):
         return f"mean capped absolute error ({self._cap_text})"
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
-        order = truth.argsort(axis=0)
-        middle = (weights[order].cumsum(axis=0) < weights.sum() / 2).sum(axis=0, keepdims=True)
-        return np.take_along_axis(truth, np.take_along_axis(order, middle, axis=0), axis=0)[0], None
+        return weighted_quantile(truth, weights, 0.5), None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from .errors import (
     pack_errors,
     resized_errors,
 )
-from .measurements import Count, Kind, Measurement, Share
+from .measurements import Count, Kind, Measurement, RiskOrInfinity, Share
 from .regression import SquaredError, default_cap, lowered_cap
 from .score import Score
 
@@ -62,6 +62,7 @@ class LossRatio(Measurement, tag="loss-ratio", version=1):
     share_at_high: Share = 0.0
     histogram: bytes = field(default=b"", repr=False)
     errors: bytes = field(default=b"", repr=False)
+    uncapped: RiskOrInfinity | None = None
 
     is_two_sided: ClassVar[bool] = False
 
@@ -95,7 +96,8 @@ class LossRatio(Measurement, tag="loss-ratio", version=1):
         return self.of(losses.repeat(counts), constant_losses.repeat(counts), self.scale)
 
     def as_rival(self) -> Self:
-        return replace(self, histogram=_histogram(*self._rounded(), _RIVAL_STEP), errors=b"")
+        histogram = _histogram(*self._rounded(), _RIVAL_STEP)
+        return replace(self, histogram=histogram, errors=b"", uncapped=None)
 
     def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
         return self.n_samples == n_samples
@@ -228,11 +230,12 @@ class CappedR2(_RegressionScore, tag="capped-r2"):
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         assert self.cap is not None
         assert self.constant_cap is not None
-        return LossRatio.of(
+        measurement = LossRatio.of(
             (np.minimum(absolute_errors(truth, response), self.cap) / self.cap) ** 2,
             (np.minimum(abs(truth - self.constant), self.constant_cap) / self.constant_cap) ** 2,
             float(self.cap / self.constant_cap) ** 2,
         )
+        return self._with_uncapped(measurement, truth, response, classes, None)
 
     def _uncapped_risk(
         self, truth: Array, response: Any, classes: Any, groups: Array | None

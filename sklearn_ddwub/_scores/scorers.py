@@ -8,6 +8,7 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -20,19 +21,14 @@ from .classification import BrierLoss, LogLoss, TopKLoss, ZeroOneLoss
 from .confusion import MOST_CLASSES, AgreementScore, ClassAverage, Correlation
 from .diagnostic import SCORE_FUNCTIONS
 from .metrics import Metric
+from .multiclass_auc import FEWEST_MATCHED_CLASSES, MatchedAuc, OneVsOneAuc, WeightedAuc
 from .ranking import AveragePrecision, RocAuc
 from .ratios import LARGEST_BETA, SMALLEST_BETA, BinaryRecall, LabelRatio, ReplayedRatio
 from .regression import AbsoluteError, PercentageError, SquaredError
 from .regression_scores import CappedR2, MedianError
+from .skewed import Deviance, PinballLoss, SquaredLogError
 
 _PREDICT, _PROBA = ("predict",), ("predict_proba",)
-_ERRORS: dict[str, Criterion] = {
-    "mean_absolute_error": AbsoluteError(),
-    "mean_squared_error": SquaredError(),
-    "root_mean_squared_error": SquaredError(root=True),
-    "mean_absolute_percentage_error": PercentageError(),
-    "median_absolute_error": MedianError(),
-}
 # Each function's key, and its ratio as stored measurements name it.
 _RATIOS = {
     "precision_score": ("precision", "precision"),
@@ -53,6 +49,9 @@ class Match(NamedTuple):
     name: str
     criterion: Criterion
     best: float = 1.0
+
+
+Read = Callable[[ScorerCall, KnownTargets], Match | None]
 
 
 class PositiveLabelError(ValueError):
@@ -85,16 +84,16 @@ def recognise(scorer: Any, known: KnownTargets) -> Match | None:
         return _diagnostic(call, known)
     if call is None or call.metric not in _READERS:
         return None
-    sign, read = _READERS[call.metric]
+    sign, read, _ = _READERS[call.metric]
     return read(call, known) if call.sign == sign else None
 
 
 def in_units_of(scorer: Any, loss: Any) -> Any:
     """Return a squared error with or without its root, as `scorer` has it; any other as it is."""
     call = ScorerCall.of(scorer)
-    measured = _ERRORS.get(str(call.metric)) if call else None
-    if isinstance(loss, SquaredError) and isinstance(measured, SquaredError):
-        return replace(loss, root=measured.root)
+    is_squared = call and call.metric in ("mean_squared_error", "root_mean_squared_error")
+    if call and is_squared and isinstance(loss, SquaredError):
+        return replace(loss, root=call.metric == "root_mean_squared_error")
     return loss
 
 
@@ -247,10 +246,19 @@ def _roc_auc(call: ScorerCall, known: KnownTargets) -> Match | None:
     # With two classes, scikit-learn ignores `average` and `multi_class`.
     if len(classes) == 2 and call.has_only("average", "multi_class", max_fpr=None, labels=None):
         return _match("roc_auc", RocAuc("ROC AUC", classes, classes[1:], call.methods))
-    plain = call.has_only(multi_class="ovr", average="macro", max_fpr=None, labels=None)
-    if len(classes) > 2 and plain and "multi_class" in call.options:
-        return _match("roc_auc_ovr", RocAuc("one-vs-rest ROC AUC", classes, classes, call.methods))
-    return None
+    if len(classes) < 3 or not call.has_only("average", "multi_class", max_fpr=None, labels=None):
+        return None
+    macro = MatchedAuc if len(classes) >= FEWEST_MATCHED_CLASSES else RocAuc
+    averages: dict[Any, tuple[str, str, type[RocAuc]]] = {
+        ("ovr", "macro"): ("roc_auc_ovr", "one-vs-rest ROC AUC", macro),
+        ("ovr", "weighted"): ("roc_auc_ovr_weighted", "weighted one-vs-rest ROC AUC", WeightedAuc),
+        ("ovo", "macro"): ("roc_auc_ovo", "one-vs-one ROC AUC", OneVsOneAuc),
+    }
+    asked = call.options.get("multi_class"), call.options.get("average", "macro")
+    if asked not in averages:
+        return None
+    key, name, metric = averages[asked]
+    return _match(key, metric(name, classes, classes, call.methods))
 
 
 def _average_precision(call: ScorerCall, known: KnownTargets) -> Match | None:
@@ -279,13 +287,23 @@ def _log_loss(call: ScorerCall, known: KnownTargets) -> Match | None:
     return Match("negated log loss", LogLoss(float(cap)), best=0.0)
 
 
-def _error(call: ScorerCall, known: KnownTargets) -> Match | None:
-    name = str(call.metric)
-    # With several outputs scikit-learn averages their roots or medians, which is neither.
-    covered = call.methods == _PREDICT and (name.startswith("mean") or known.n_outputs == 1)
-    if not covered or not call.has_only(multioutput="uniform_average"):
-        return None
-    return Match(f"negated {name}", _ERRORS[name], best=0.0)
+def _error(loss: Any, *settings: str, several_outputs: bool = False) -> Read:
+    """Make the reader of a regression error, which takes these `settings` from the scorer.
+
+    With `several_outputs`, scikit-learn's mean over the outputs is a mean of per-row losses too.
+    A mean of their roots or medians is not.
+    """
+
+    def read(call: ScorerCall, known: KnownTargets) -> Match | None:
+        covered = call.methods == _PREDICT and (several_outputs or known.n_outputs == 1)
+        given = {name: call.options[name] for name in settings if name in call.options}
+        are_numbers = all(isinstance(value, Real) for value in given.values())
+        if not (covered and are_numbers and call.has_only(*given, multioutput="uniform_average")):
+            return None
+        criterion = replace(loss, **{name: float(value) for name, value in given.items()})
+        return Match(f"negated {call.metric}", criterion, best=0.0)
+
+    return read
 
 
 def _r2(call: ScorerCall, known: KnownTargets) -> Match | None:
@@ -295,21 +313,36 @@ def _r2(call: ScorerCall, known: KnownTargets) -> Match | None:
     return Match("R²", CappedR2())
 
 
-# Each metric's sign when it is used the right way up, and its reader.
-_READERS: dict[str, tuple[int, Callable[[ScorerCall, KnownTargets], Match | None]]] = {
-    "accuracy_score": (1, _accuracy),
-    "zero_one_loss": (-1, _accuracy),
-    "top_k_accuracy_score": (1, _top_k),
-    "balanced_accuracy_score": (1, _balanced_accuracy),
-    **dict.fromkeys(_RATIOS, (1, _ratio)),
-    "cohen_kappa_score": (1, _correlation),
-    "matthews_corrcoef": (1, _correlation),
-    "roc_auc_score": (1, _roc_auc),
-    "average_precision_score": (1, _average_precision),
-    "brier_score_loss": (-1, _brier),
-    "log_loss": (-1, _log_loss),
-    **dict.fromkeys(_ERRORS, (-1, _error)),
-    "r2_score": (1, _r2),
+_mean_error = partial(_error, several_outputs=True)
+_RATIO_NAMES = "precision, recall, F1, F-beta or Jaccard (binary or macro); micro or weighted F1"
+_LOG_ERRORS = "the squared log error or its root"
+_DEVIANCES = "the Poisson, Gamma or Tweedie deviance"
+_ERRORS = "the mean absolute, squared or percentage error, or the RMSE"
+# Each metric's sign when it is used the right way up, its reader, and how a refusal lists it.
+_READERS: dict[str, tuple[int, Read, str]] = {
+    "accuracy_score": (1, _accuracy, "accuracy"),
+    "zero_one_loss": (-1, _accuracy, "accuracy"),
+    "top_k_accuracy_score": (1, _top_k, "top-k accuracy"),
+    "balanced_accuracy_score": (1, _balanced_accuracy, "balanced accuracy"),
+    **dict.fromkeys(_RATIOS, (1, _ratio, _RATIO_NAMES)),
+    "cohen_kappa_score": (1, _correlation, "Cohen's kappa"),
+    "matthews_corrcoef": (1, _correlation, "Matthews correlation"),
+    "roc_auc_score": (1, _roc_auc, "ROC AUC (binary, macro or weighted one-vs-rest, one-vs-one)"),
+    "average_precision_score": (1, _average_precision, "average precision"),
+    "brier_score_loss": (-1, _brier, "the Brier score"),
+    "log_loss": (-1, _log_loss, "the log loss"),
+    "r2_score": (1, _r2, "R²"),
+    "median_absolute_error": (-1, _error(MedianError()), "the median error"),
+    "mean_absolute_error": (-1, _mean_error(AbsoluteError()), _ERRORS),
+    "mean_absolute_percentage_error": (-1, _mean_error(PercentageError()), _ERRORS),
+    "mean_squared_error": (-1, _mean_error(SquaredError()), _ERRORS),
+    "root_mean_squared_error": (-1, _error(SquaredError(root=True)), _ERRORS),
+    "mean_squared_log_error": (-1, _mean_error(SquaredLogError()), _LOG_ERRORS),
+    "root_mean_squared_log_error": (-1, _error(SquaredLogError(root=True)), _LOG_ERRORS),
+    "mean_pinball_loss": (-1, _mean_error(PinballLoss(), "alpha"), "the pinball loss"),
+    "mean_poisson_deviance": (-1, _error(Deviance(power=1.0)), _DEVIANCES),
+    "mean_gamma_deviance": (-1, _error(Deviance(power=2.0)), _DEVIANCES),
+    "mean_tweedie_deviance": (-1, _error(Deviance(), "power"), _DEVIANCES),
 }
 
 
@@ -329,12 +362,14 @@ def refusal(scoring: Any, scorer: Any, loss: Any, classes: Any) -> str:
     known = KnownTargets(None, classes)
     fits_two, fits_more = (recognise(scorer, KnownTargets(None, range(n))) for n in (2, 3))
     if not (fits_two or fits_more):
+        listed = "; ".join(dict.fromkeys(name for *_, name in _READERS.values()))
         return (
-            f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; accuracy, top-k or "
-            "balanced accuracy; sensitivity, specificity or NPV; precision, recall, F1, F-beta or "
-            "Jaccard (binary or macro); micro or weighted F1; Cohen's kappa; Matthews correlation; "
-            "ROC AUC (binary or one-vs-rest); average precision; the Brier score; the log loss; "
-            "the median or the mean percentage error of a regression."
+            f"{problem}. Pass one of: a loss from sklearn_ddwub.losses; sensitivity, specificity "
+            f"or NPV; {listed}. A regression score with a cap needs training rows, or a `loss`."
+        )
+    if fits_two and fits_two.criterion.compares_numbers:
+        return (
+            f"{problem} with several outputs. Certify one output, or pass loss=SquaredError(cap)."
         )
     if known.n_outputs > 1 and not known.are_indicators:
         return f"{problem}: with several outputs, y_true must mark each label with 0 or 1."

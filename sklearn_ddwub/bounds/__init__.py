@@ -3,6 +3,20 @@
 from ._agreement import kappa_lower, mcc_lower, weighted_f1_lower
 from ._alarm import alarm_log_wealth, first_alarm
 from ._auc import auc_lower, auc_upper
+from ._auc_classes import (
+    auc_ovo_lower,
+    auc_ovr_lower,
+    auc_ovr_weighted_lower,
+    class_places,
+    later_pairs,
+    matched_rounds,
+    misranked_pairs,
+    ovo_risk_upper,
+    ovo_shares,
+    ovr_risk_upper,
+    ovr_shares,
+    weighted_risk_upper,
+)
 from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores
 from ._average_precision import average_precision_lower
 from ._checks import Floats, check_delta, check_seed
@@ -51,6 +65,9 @@ __all__ = [
     "alarm_log_wealth",
     "auc_lower",
     "auc_lower_from_scores",
+    "auc_ovo_lower",
+    "auc_ovr_lower",
+    "auc_ovr_weighted_lower",
     "auc_upper",
     "auc_upper_from_scores",
     "average_precision_lower",

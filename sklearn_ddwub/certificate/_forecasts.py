@@ -113,6 +113,8 @@ def _lower_cap(certificate: Statement, level: float) -> Forecast | None:
     selected = certificate.evidence.selected
     if not (certificate.capped and isinstance(selected, MeanLoss) and selected.histogram):
         return None
+    if (criterion := certificate.deciding.criterion) and not criterion.takes_cap:
+        return None
     losses, power = selected.high * selected.rounded_losses(), 1 + is_squared(certificate)
     if not (largest := float(losses.max()) ** (1 / power)) > 0:
         return None

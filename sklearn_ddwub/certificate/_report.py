@@ -254,12 +254,21 @@ def _claims_table(certificate: Statement) -> tuple[tuple[str, ...], ...]:
         "Measure": [claim_measure(each) for each in claims],
         "Subgroup": [_shortened(each.subgroup or "all") for each in claims],
         "Groups" if certificate.grouped else "Rows": [f"{each.n_samples:,}" for each in claims],
-        "Observed": [claim_value(each, each.observed) for each in claims],
+        "Observed": [claim_value(each, each.observed) + _uncapped(each) for each in claims],
         "True value": [claim_bound(each) for each in claims],
     }
     if all(each.column is None for each in claims):
         del columns["Subgroup"]
     return (tuple(columns), *zip(*columns.values(), strict=True))
+
+
+def _uncapped(claim: Claim) -> str:
+    """Return the words after a held-out value that give it without the cap, if a row reached it."""
+    if claim.versus is not None or not claim.measurements:
+        return ""
+    if (risk := claim.measurements[0].uncapped) is None:
+        return ""
+    return f" ({claim_value(claim, claim.score.value(float(risk)))} without the cap)"
 
 
 def _selection(certificate: Statement) -> str:
@@ -273,7 +282,7 @@ def _selection(certificate: Statement) -> str:
     held_out, selected = _held_out(certificate), certificate.evidence.selected
     if not selected.is_defined:
         return f"{chosen} Its {score.short_name} is undefined on the {held_out}."
-    observed = shown(certificate, certificate.empirical_risk)
+    observed = shown(certificate, certificate.empirical_risk) + _uncapped(certificate._claims[0])
     if isinstance(selected, ErrorCount):
         count = selected.total if score.is_loss else selected.n_samples - selected.total
         observed += f" ({count:,} of {selected.n_samples:,})"
@@ -360,7 +369,8 @@ def _results(certificate: Statement) -> tuple[Item, ...]:
 
     observed, risk = Item(labels[1], "undefined on these rows"), certificate.empirical_risk
     if selected.is_defined:
-        observed = Item(labels[1], shown(certificate, risk), score.value(risk))
+        text = shown(certificate, risk) + _uncapped(certificate._claims[0])
+        observed = Item(labels[1], text, score.value(risk))
     return (
         Item("Selected model", certificate.best_name),
         Item(labels[0], score.name),

@@ -167,3 +167,19 @@ def by_chords(name, table, alpha):
         return chance_positive(sample) - (alpha - 3 * eta)
 
     return 1 - optimize.brentq(excess, 0, 2, xtol=1e-11) if excess(2) < 0 else -1.0
+
+
+def class_auc(y, scores, average):
+    """Average the AUCs of the classes that have rows: "ovo", "weighted" or "macro"."""
+    classes, sizes = np.unique(y, return_counts=True)
+    scores = np.nan_to_num(scores.astype(float), posinf=1e300, neginf=-1e300)
+    rows = [scores[y == c] for c in classes]
+    if average == "ovo":
+        wins = np.zeros((len(classes), len(classes)))
+        for k, c in enumerate(classes):
+            own, others = rows[k][:, c, None], scores[:, c]
+            beaten = ((own > others) + (own == others) / 2).mean(axis=0)
+            wins[k] = np.bincount(classes.searchsorted(y), beaten) / sizes
+        return wins[~np.eye(len(classes), dtype=bool)].mean()
+    aucs = [auc(rows[k][:, c], scores[y != c, c]) for k, c in enumerate(classes)]
+    return np.average(aucs, weights=sizes if average == "weighted" else None)

@@ -67,6 +67,17 @@ def of_table(function, observed, trivial, best):
     return Limit(partial(function, seed=5), lambda table: (table,), observed, trivial, best)
 
 
+def class_scores(table):
+    """Score each row's predicted class 1, and the others 0. There are two classes at least."""
+    true, predicted = np.repeat(np.nonzero(table), table[table > 0], axis=1)
+    return true, predicted[:, None] == np.arange(max(2, len(table)))
+
+
+def of_classes(function, average=None):
+    observed = average and (lambda table: score_oracles.class_auc(*class_scores(table), average))
+    return Limit(function, class_scores, observed, 0, 1)
+
+
 LIMITS = {
     "auc_lower": Limit(bounds.auc_lower_from_scores, scores, observed_auc, 0, 1),
     "auc_upper": Limit(bounds.auc_upper_from_scores, scores, observed_auc, 1, 0),
@@ -83,7 +94,10 @@ LIMITS = {
     "kappa": of_table(bounds.kappa_lower, score_oracles.kappa, -1, 1),
     "weighted_f1": of_table(bounds.weighted_f1_lower, score_oracles.weighted_f1, 0, 1),
     "mcc": of_table(bounds.mcc_lower, score_oracles.mcc, -1, 1),
-    # The coins may carry these two past the observed value.
+    "auc_ovo": of_classes(bounds.auc_ovo_lower, "ovo"),
+    "auc_ovr_weighted": of_classes(bounds.auc_ovr_weighted_lower, "weighted"),
+    # The coins may carry these three past the observed value.
+    "auc_ovr": of_classes(partial(bounds.auc_ovr_lower, seed=5)),
     "macro_fbeta_lower": of_table(bounds.macro_fbeta_lower, None, 0, 1),
     "macro_fbeta_upper": of_table(bounds.macro_fbeta_upper, None, 1, 0),
 }
@@ -171,6 +185,10 @@ def test_a_bad_table_or_seed_is_refused(name, table, seed, message):
     ("call", "message"),
     [
         (partial(bounds.auc_lower_from_scores, [[1, 2]], [0]), "one score per row"),
+        (partial(bounds.auc_ovo_lower, [0, 1], [0.2, 0.4]), "a column for each"),
+        (partial(bounds.auc_ovo_lower, [0, 2], np.eye(2)), "numbers of columns"),
+        (partial(bounds.auc_ovr_weighted_lower, [0], [[0, np.nan]]), "no missing score"),
+        (partial(bounds.auc_ovr_lower, [0, 1], np.eye(2), seed=None), "seed must be"),
         (partial(bounds.mean_rate_upper, [1, 2], [5]), "one number per class"),
         (partial(bounds.mean_rate_upper, [], []), "one number per class"),
         (partial(bounds.mean_rate_lower, [6], [5]), "between 0 and n_samples"),

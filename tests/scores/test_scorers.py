@@ -127,10 +127,10 @@ def halved_accuracy(y_true, y_pred):
 @pytest.mark.parametrize(
     ("kind", "scorer"),
     [
-        *(("multiclass", name) for name in ["precision_weighted", "jaccard_micro", "roc_auc_ovo"]),
+        *(("multiclass", name) for name in ["precision_weighted", "jaccard_micro"]),
         ("multilabel", "f1_micro"),
         ("binary", "top_k_accuracy"),
-        ("multiclass", "roc_auc_ovr_weighted"),
+        ("multiclass", "roc_auc_ovo_weighted"),
         ("multiclass", "average_precision"),
         ("multiclass", make_scorer(metrics.f1_score, average="micro", labels=[0, 1])),
         ("multiclass", make_scorer(metrics.cohen_kappa_score, weights="linear")),

@@ -29,10 +29,12 @@ LISTED_F1 = make_scorer(metrics.f1_score, average="macro", labels=[2, 0], zero_d
 MACROS = [f"{ratio}_macro" for ratio in ("precision", "recall", "f1", "jaccard")]
 AGREEMENTS = ["matthews_corrcoef", KAPPA, "f1_weighted"]
 ACCURACIES = ["f1_micro", "precision_micro", "recall_micro", "recall_weighted"]
-RANKINGS = ["roc_auc", "average_precision", "roc_auc_ovr"]
+CLASS_AUCS = ["roc_auc_ovr", "roc_auc_ovr_weighted", "roc_auc_ovo"]
+RANKINGS = ["roc_auc", "average_precision", *CLASS_AUCS]
 BINARY = ["precision", "f1", "jaccard", "npv", "specificity", F2, "roc_auc", "average_precision"]
-MULTICLASS = [*MACROS, MACRO_F2, LISTED_F1, "balanced_accuracy", *AGREEMENTS, "roc_auc_ovr"]
+MULTICLASS = [*MACROS, MACRO_F2, LISTED_F1, "balanced_accuracy", *AGREEMENTS, *CLASS_AUCS]
 CASES = [*((2, scoring) for scoring in BINARY), *((3, scoring) for scoring in MULTICLASS)]
+CASES += [(6, "roc_auc_ovr")]
 each_score = pytest.mark.parametrize(("n_classes", "scoring"), CASES, ids=str)
 
 
@@ -82,7 +84,7 @@ def test_the_held_out_score_equals_scikit_learn_s(n_classes, scoring, data):
     measured = objective.measure(y, response(scoring, probabilities), classes=classes)
     assert measured.is_consistent()
     assert measured.is_two_sided == objective.criterion.has_gain
-    if scoring == "roc_auc_ovr" and len(set(y)) < n_classes:
+    if scoring in CLASS_AUCS and len(set(y)) < n_classes:
         return  # scikit-learn refuses
     expected = scorer(Recorded().fit(None, classes), probabilities, y)
     if np.isnan(expected):
