@@ -64,9 +64,11 @@ def response_for(objective: Objective, probabilities: Array) -> Array:
     return probabilities.argmax(axis=1) if wants_labels else probabilities
 
 
-def populations() -> Iterator[tuple[str, Array, Array]]:
+def populations(
+    detection: dict[str, int] = DETECTION_SETS, multiclass: tuple[str, ...] = MULTICLASS_SETS
+) -> Iterator[tuple[str, Array, Array]]:
     """Yield each problem's name, and the targets and a model's probabilities on its other rows."""
-    for name, positive in [*DETECTION_SETS.items(), *((name, None) for name in MULTICLASS_SETS)]:
+    for name, positive in [*detection.items(), *((name, None) for name in multiclass)]:
         X, y = datasets.load(name)
         y = y if positive is None else (y == positive).astype(int)
         train, rest = np.split(np.random.default_rng(0).permutation(len(y)), [N_TRAIN])

@@ -75,10 +75,9 @@ class MatchedPairs(RandomisedLimits, tag="matched-pairs", version=1):
         return super().seeded(random_state)._drawn()
 
     def resized(self, factor: float) -> Self:
-        drawn, by_class = self._drawn(), self._by_class.resized(factor)
+        drawn, sized = self._drawn(), self._by_class.resized(factor)
         rounds = (drawn._draws() * factor).round().astype("<u4").tobytes() if drawn.rounds else b""
-        sizes = {"n_positive": by_class.n_positive, "n_samples": by_class.n_samples}
-        return replace(drawn, rounds=rounds, **sizes)
+        return replace(drawn, n_positive=sized.n_positive, n_samples=sized.n_samples, rounds=rounds)
 
     def as_rival(self) -> Self:
         return replace(self, rounds=b"", places=b"")
@@ -125,9 +124,6 @@ class _PairShares(Measurement):
     def _weights(self) -> Array:
         """Return each share's weight in the risk, which is 0 for one without pairs."""
 
-    @abstractmethod
-    def _limit(self, shares: Array, alpha: float) -> float: ...
-
     @property
     def risk(self) -> float:
         return float(np.average(self.shares, weights=self._weights())) if self.is_defined else 1.0
@@ -135,13 +131,6 @@ class _PairShares(Measurement):
     @property
     def is_defined(self) -> bool:
         return max(self.sizes) < sum(self.sizes)
-
-    def upper_limit(self, alpha: float) -> float:
-        return self._limit(np.array(self.shares), alpha)
-
-    def lower_limit(self, alpha: float) -> float:
-        # One minus the risk is the risk of the scores in reverse.
-        return 1 - self._limit(1 - np.array(self.shares), alpha)
 
     def resized(self, factor: float) -> Self:
         return replace(self, sizes=scaled(factor, *self.sizes))
@@ -159,8 +148,11 @@ class WeightedClasses(_PairShares, tag="weighted-classes", version=1):
     def _weights(self) -> Array:
         return np.array(self.sizes)
 
-    def _limit(self, shares: Array, alpha: float) -> float:
-        return bounds.weighted_risk_upper(shares, np.array(self.sizes), alpha)
+    def upper_limit(self, alpha: float) -> float:
+        return bounds.weighted_risk_upper(np.array(self.shares), np.array(self.sizes), alpha)
+
+    def lower_limit(self, alpha: float) -> float:
+        return bounds.weighted_risk_lower(np.array(self.shares), np.array(self.sizes), alpha)
 
 
 class ClassPairs(_PairShares, tag="class-pairs", version=1):
@@ -169,8 +161,12 @@ class ClassPairs(_PairShares, tag="class-pairs", version=1):
     def _weights(self) -> Array:
         return bounds.later_pairs(len(self.sizes)) * (np.array(self.sizes[:-1]) > 0)
 
-    def _limit(self, shares: Array, alpha: float) -> float:
-        return bounds.ovo_risk_upper(shares, np.array(self.sizes), alpha)
+    def upper_limit(self, alpha: float) -> float:
+        return bounds.ovo_risk_upper(np.array(self.shares), np.array(self.sizes), alpha)
+
+    def lower_limit(self, alpha: float) -> float:
+        # One minus the risk is the risk of the scores in reverse.
+        return 1 - bounds.ovo_risk_upper(1 - np.array(self.shares), np.array(self.sizes), alpha)
 
     def is_consistent(self) -> bool:
         return super().is_consistent() and list(self.sizes) == sorted(self.sizes)

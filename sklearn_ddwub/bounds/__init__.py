@@ -15,6 +15,7 @@ from ._auc_classes import (
     ovo_shares,
     ovr_risk_upper,
     ovr_shares,
+    weighted_risk_lower,
     weighted_risk_upper,
 )
 from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores

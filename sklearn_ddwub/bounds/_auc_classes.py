@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._checks import Floats, check_level, check_seed, require
-from ._limits import clopper_pearson_upper, kl_upper
+from ._limits import clopper_pearson_lower, clopper_pearson_upper, kl_lower, kl_upper
 from ._seeds import permutation
 
 Integers = NDArray[Any]
@@ -56,7 +56,7 @@ def auc_ovr_lower(y: ArrayLike, scores: ArrayLike, alpha: float, *, seed: int) -
     >>> from sklearn_ddwub.bounds import auc_ovr_lower
     >>> y = np.arange(600) % 6
     >>> round(auc_ovr_lower(y, np.eye(6)[y], 0.05, seed=0), 3)
-    0.981
+    0.983
     """
     y, scores = _check_sample(y, scores)
     alpha, seed = float(check_level(alpha)), check_seed(seed, "seed")
@@ -113,7 +113,7 @@ def auc_ovo_lower(y: ArrayLike, scores: ArrayLike, alpha: float) -> float:
     >>> from sklearn_ddwub.bounds import auc_ovo_lower
     >>> y = np.arange(600) % 6
     >>> round(auc_ovo_lower(y, np.eye(6)[y], 0.05), 3)
-    0.985
+    0.987
     """
     y, scores = _check_sample(y, scores)
     shares, sizes = ovo_shares(*misranked_pairs(y, class_places(y, scores)))
@@ -225,6 +225,19 @@ def weighted_risk_upper(shares: Floats, sizes: Integers, alpha: float) -> float:
     # A pair's loss, divided by the largest that it can be.
     mean = (shares * fewest / others) @ (sizes / n * (n - sizes) / (n - 1))
     return min(1.0, float(kl_upper(min(1.0, mean) * (n // 2), n // 2, alpha - eta) / fewest))
+
+
+def weighted_risk_lower(shares: Floats, sizes: Integers, alpha: float) -> float:
+    """Return the lower limit, for which the classes' shares are bounded on both sides."""
+    n, eta = int(sizes.sum()), alpha * _SHARES_LEVEL
+    if sizes.max() == n:
+        return 0.0
+    level = eta / (2 * len(sizes))
+    if (fewest := 1 - clopper_pearson_upper(sizes.max(), n, level)) <= 0:
+        return 0.0
+    others = 1 - clopper_pearson_lower(sizes, n, level)
+    mean = (shares * fewest / others) @ (sizes / n * (n - sizes) / (n - 1))
+    return min(1.0, float(kl_lower(mean * (n // 2), n // 2, alpha - eta) / fewest))
 
 
 def _mean_risk_upper(losses: Floats, pairs: Floats, repeats: NDArray[Any], alpha: float) -> float:

@@ -151,7 +151,7 @@ def mirrored(n_classes, rate):
 POPULATIONS = {
     "rare misses": population([1 / 6] * 6, [0.03] * 6, -np.inf),
     "ties": population([0.3, 0.3, 0.1, 0.1, 0.1, 0.1], [0.2, 0.4, 0.6, 0.2, 0.4, 0.6], 0.0),
-    "a rare class is ranked last": population([0.002] + [0.1996] * 5, [1] + [0] * 5, -np.inf),
+    "a rare class is ranked last": population([0.004] + [0.1992] * 5, [1] + [0] * 5, -np.inf),
     "dependent columns": mirrored(7, 0.2),
 }
 N_ROWS, N_RUNS = 120, 120

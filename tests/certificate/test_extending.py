@@ -49,7 +49,7 @@ def assert_stored_files_verify():
 
 
 def test_a_new_score_is_selected_on_reported_stored_and_plotted(monkeypatch):
-    monkeypatch.setitem(_scorers._READERS, "hamming_loss", (-1, read_agreement))
+    monkeypatch.setitem(_scorers._READERS, "hamming_loss", (-1, read_agreement, "agreement"))
     scorer, y = make_scorer(hamming_loss, greater_is_better=False), WRONG[:, 0]
     found = certify_predictions(y, y[:, None] ^ WRONG, scoring=scorer)
     limit = bounds.kl_upper(WRONG[:, 1].sum(), 300, 0.05 / 3)

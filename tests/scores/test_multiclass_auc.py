@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
 from sklearn_ddwub import Certificate, bounds, certify_predictions
@@ -39,7 +40,6 @@ def test_each_average_gets_its_public_limit_and_five_classes_keep_theirs():
     ]:
         found = certified(y, scores, scoring)
         assert found.score_lower_bound == pytest.approx(limit(y, scores, 0.05))
-        assert found.risk_lower_bound == pytest.approx(limit(y, -scores, 0.05))
     y, scores = sample(5)
     each = [
         bounds.auc_lower_from_scores(s[y == c], s[y != c], 0.01) for c, s in enumerate(scores.T)
@@ -136,3 +136,38 @@ def test_counts_that_contradict_each_other_are_refused(scoring, change):
     document["evidence"]["measurements"][0] |= change
     with pytest.raises(ValueError, match="damaged"):
         Certificate.from_json(json.dumps(document | {"checksum": _storage.checksum(document)}))
+
+
+def test_the_limits_on_the_other_side_equal_their_definitions():
+    y, scores = sample(lead=1)
+    reverse = bounds.auc_ovo_lower(y, -scores, 0.05)
+    assert certified(y, scores, "roc_auc_ovo").risk_lower_bound == pytest.approx(reverse)
+    sizes, tail = np.bincount(y), 0.005 / 12
+    low, high = (
+        stats.beta.ppf(tail, sizes, 601 - sizes),
+        stats.beta.isf(tail, sizes + 1, 600 - sizes),
+    )
+    risks = np.array([1 - roc_auc_score(y == c, scores[:, c]) for c in range(6)])
+    mean = (risks * sizes * (600 - sizes) / (1 - low)).sum() / (600 * 599) * (1 - high.max())
+    root = optimize.brentq(
+        lambda r: 300 * special.rel_entr([mean, 1 - mean], [r, 1 - r]).sum() + np.log(0.045),
+        1e-9,
+        mean,
+    )
+    found = certified(y, scores, "roc_auc_ovr_weighted")
+    assert found.risk_lower_bound == pytest.approx(root / (1 - high.max()))
+
+
+@pytest.mark.simulation
+@each_auc
+def test_the_limit_on_the_other_side_covers_and_the_held_out_value_does_not(scoring):
+    rng, classes, measured = np.random.default_rng(0), np.arange(6), []
+    scorer = as_scorer(scoring)
+    objective = choose_objective(loss=None, scorer=scorer, task="classifier", y_train=classes)
+    for _ in range(60):
+        y, tied = rng.choice(6, 300, p=[0.3, 0.3, 0.1, 0.1, 0.1, 0.1]), rng.random(300) < 0.6
+        scores = np.where((y[:, None] == classes) & ~tied[:, None], np.inf, 0)
+        measured.append(objective.measure(y, scores, classes=classes))
+    for alpha in (0.3, 0.05):
+        assert np.mean([each.lower_limit(alpha) > 0.3 for each in measured]) <= alpha
+    assert np.mean([each.risk > 0.3 for each in measured]) > 0.3
