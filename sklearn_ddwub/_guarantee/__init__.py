@@ -36,4 +36,4 @@ from .rules import (
     Rule,
     choose_rule,
 )
-from .subgroups import SubgroupColumn, read_subgroups
+from .subgroups import SubgroupColumn, match_subgroups, read_subgroups

@@ -1,6 +1,8 @@
 """Read the columns that divide the rows into subgroups."""
 
+import warnings
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from .._scores import Array, dense
 from .._tables import named_columns
 
 MAX_VALUES = 250
+_UNNAMED = "subgroup"
 # More distinct fractions than this are a measured amount, such as a weight.
 _MAX_FRACTIONS = 20
 
@@ -56,6 +59,43 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
     """Read a column or a table of columns, matched by position to the `n_rows` of `rows_of`."""
     if subgroups is None:
         return ()
+    return tuple(_read_column(*each) for each in _checked_columns(subgroups, n_rows, rows_of))
+
+
+def match_subgroups(
+    subgroups: Any, n_rows: int, known: Mapping[str, Collection[str | None]]
+) -> dict[tuple[str, str | None], Array]:
+    """Return the positions of the new rows in each `known` value of each column.
+
+    A row's subgroup depends on that row alone. With any other value it is in none.
+    """
+    columns = dict(_checked_columns(subgroups, n_rows, "the log"))
+    if list(columns) == [_UNNAMED] and len(known) == 1:
+        columns = dict.fromkeys(known, columns[_UNNAMED])
+    if lacking := [name for name in known if name not in columns]:
+        raise ValueError(
+            f"The certificate has claims for the subgroup columns {list(known)}, but `subgroups` "
+            f"lacks {lacking[0]!r}; it has {list(columns)}. Pass a table or a dict with them all."
+        )
+    found = {}
+    for name, labels in known.items():
+        codes, distinct = pd.factorize(_as_series(columns[name]))
+        texts = [repr(value) if repr(value) in labels else _as_text(value) for value in distinct]
+        # The last place is for all other values, and a missing one has the code -1.
+        places = {label: place for place, label in enumerate(labels)}
+        codes = np.array([places.get(text, len(labels)) for text in (*texts, None)])[codes]
+        if n_rows and (codes == len(labels)).all():
+            warnings.warn(
+                f"No row is in a certified subgroup of {name!r}: the log has values such as "
+                f"{[*texts, None][0]!r}, and the certificate {list(labels)[:5]}.",
+                stacklevel=5,  # the caller of Certificate.monitor
+            )
+        rows = SubgroupColumn(name, (*labels, None), codes).rows_of_each()
+        found |= {(name, label): rows[place] for label, place in places.items()}
+    return found
+
+
+def _checked_columns(subgroups: Any, n_rows: int, rows_of: str) -> list[tuple[str, Any]]:
     columns = [(str(name), _with_shape(column)) for name, column in _named_columns(subgroups)]
     if not columns or len(dict(columns)) < len(columns):
         raise ValueError(
@@ -69,7 +109,11 @@ def read_subgroups(subgroups: Any, n_rows: int, rows_of: str) -> tuple[SubgroupC
                 f"its column {name!r} has shape {shape}. Pass the columns themselves, such as "
                 "X[['sex', 'site']], and not their names."
             )
-    return tuple(_read_column(name, column) for name, column in columns)
+    return columns
+
+
+def _as_series(column: Any) -> pd.Series:
+    return column if isinstance(column, pd.Series) else pd.Series(dense(column))
 
 
 def _with_shape(data: Any) -> Any:
@@ -85,7 +129,7 @@ def _named_columns(subgroups: Any) -> list[tuple[Any, Any]]:
     if len(np.shape(subgroups)) == 2:
         return [(f"column {j}", column) for j, column in enumerate(dense(subgroups).T)]
     name = getattr(subgroups, "name", None)
-    return [("subgroup" if name in (None, "") else name, subgroups)]
+    return [(_UNNAMED if name in (None, "") else name, subgroups)]
 
 
 def _read_column(name: str, column: Any) -> SubgroupColumn:
@@ -93,8 +137,7 @@ def _read_column(name: str, column: Any) -> SubgroupColumn:
         categorical = pd.Categorical(column)
         codes, distinct = categorical.codes, categorical.categories
     else:
-        values = column if isinstance(column, pd.Series) else pd.Series(dense(column))
-        codes, distinct = pd.factorize(values, sort=True)
+        codes, distinct = pd.factorize(_as_series(column), sort=True)
     n_fractions = sum(map(_is_fraction, distinct[: MAX_VALUES + 1]))
     if len(distinct) > MAX_VALUES or n_fractions > _MAX_FRACTIONS:
         raise ValueError(

@@ -13,3 +13,4 @@ from .regression import AbsoluteError, PercentageError, SquaredError, ToleranceL
 from .regression_scores import CappedR2
 from .score import Score
 from .scorers import MULTILABEL_SCORES, PositiveLabelError, in_units_of, refusal
+from .terms import Terms

@@ -13,6 +13,7 @@ from .arrays import Array, KnownTargets, Response, as_numbers, as_values, is_sto
 from .differences import Comparison, LossDifferences
 from .measurements import LIMITS, ErrorCount, Kind, MeanLoss, Measurement
 from .score import Score
+from .terms import Terms
 
 
 class Criterion(ABC):
@@ -95,6 +96,14 @@ class Criterion(ABC):
         """Measure a gain. Unless a score has a paired limit, it is limit against limit."""
         measured = (self._measure(truth, *each).as_winner() for each in (winner, baseline))
         return Comparison("unpaired/1", tuple(measured))
+
+    def _has_terms(self, grouped: bool) -> bool:
+        """Return whether new rows, or new groups, can be monitored."""
+        return False
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
+        """Return what the alarm bets on. `certified` is what the claim was computed from."""
+        raise NotImplementedError(f"{self.name} is not monitored.")
 
     def _uncapped_risk(
         self, truth: Array, response: Any, classes: Any, groups: Array | None
@@ -201,6 +210,24 @@ class Loss(Criterion):
     def _largest_error(self, truth: Array, response: Any) -> float:
         """Return the largest uncapped error, where that can lower a default cap."""
         return math.inf
+
+    def _has_terms(self, grouped: bool) -> bool:
+        return True
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
+        low, high = self.loss_range
+        if not np.allclose(
+            [self._risk_of_mean(low), self._risk_of_mean(high)],
+            [certified.in_units(0.0), certified.in_units(1.0)],
+            atol=0,
+        ):
+            raise ValueError(
+                f"`loss` has the range ({low:g}, {high:g}), but {self.name} was certified from "
+                f"{certified.in_units(0.0):g} to {certified.in_units(1.0):g}. Pass that same loss."
+            )
+        shares = (self._per_row(truth, response, classes) - low) / (high - low)
+        # A mean over several outputs can leave the range by rounding.
+        return Terms(np.clip(shares, 0, 1, dtype=float), np.ones(len(shares)))
 
     def _risk_of_mean(self, mean: float) -> float:
         return mean

@@ -18,7 +18,8 @@ from .arrays import Array, positions, predicted_labels, sorted_classes
 from .classification import most_frequent
 from .measurements import Count, Measurement, Share
 from .metrics import Metric, RandomisedLimits, count_runs, unseen_remark
-from .ratios import LARGEST_BETA, SMALLEST_BETA, shares, trials_of
+from .ratios import LARGEST_BETA, SMALLEST_BETA, shares, terms_of, trials_of
+from .terms import Terms
 
 # The limits for kappa, weighted F1 and Matthews' correlation hold arrays of classes by classes.
 MOST_CLASSES = 2000
@@ -239,6 +240,14 @@ class ClassAverage(_TableMetric, tag="class-average"):
         true, said = (positions(each, labels) % size for each in (truth, predicted))
         options = self.ratio, self.beta, len(labels), self.absent, self.empty_score
         return ClassMean.of(true, said, size, *options)
+
+    def _has_terms(self, grouped: bool) -> bool:
+        # Listing a single label is how scikit-learn scores one of many classes.
+        return len(self.labels or ()) == 1
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
+        [label] = self.labels or ()
+        return terms_of(self.ratio, label, truth, response, self.beta)
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         if self.labels is None:

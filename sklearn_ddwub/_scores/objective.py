@@ -17,6 +17,7 @@ from .regression import SquaredError
 from .regression_scores import CappedR2
 from .score import Score
 from .scorers import Match, recognise, scorer_name
+from .terms import Terms
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 _ON_DRAWN_ROWS = (
@@ -141,6 +142,15 @@ class Objective:
         elif groups is not None:
             return self._loss._compare(truth, winner, baseline, groups)
         return self.criterion._compare(truth, winner, baseline)
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether the alarm can monitor this risk."""
+        return self.criterion._has_terms(self.grouped)
+
+    def terms(self, truth: Array, response: Response, certified: Measurement) -> Terms:
+        """Turn new rows into the alarm's terms, for a claim that was computed from `certified`."""
+        return self.criterion._terms(truth, *response, certified)
 
     def check_has_gain(self) -> None:
         """Refuse a baseline for a score whose true value cannot be bounded from above."""

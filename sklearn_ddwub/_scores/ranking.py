@@ -10,11 +10,13 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .. import bounds
 from .arrays import Array, as_numbers, class_scores, positions, same_shape
 from .measurements import Count, Measurement, Share, scaled
 from .metrics import CostlyLimits, Metric, RandomisedLimits, count_runs, unseen_remark
+from .terms import Terms
 
 _BYTES_PER_ROW = 400
 
@@ -236,6 +238,23 @@ class RocAuc(_RankingMetric, tag="roc-auc"):
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         pairs = self._marks_and_scores(truth, response, classes)
         return RankedClasses.of([_ranking(marks, _levels(scores)) for marks, scores in pairs])
+
+    def _has_terms(self, grouped: bool) -> bool:
+        return len(self.labels) == 1 and not grouped
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Any) -> Terms:
+        """Give each complete block of rows its own share of misranked pairs."""
+        pairs = certified._pairs()[0] if isinstance(certified, RankedClasses) else certified
+        fewer, more = sorted((pairs.n_positive, pairs.n_negative))
+        block = 2 * (round(more / fewer) + 1)  # about two rows of the rarer class
+        [both] = self._marks_and_scores(truth, response, classes)
+        marks, scores = (each[: len(each) // block * block].reshape(-1, block) for each in both)
+        n_negative = block - marks.sum(axis=1)
+        n_pairs = n_negative * (block - n_negative)
+        # A negative row's rank counts the positives below it, and its place among the negatives.
+        ranks = (rankdata(scores, axis=1) * ~marks).sum(axis=1)
+        misranked = ranks - n_negative * (n_negative + 1) / 2
+        return Terms(misranked / np.maximum(n_pairs, 1), (n_pairs > 0).astype(float), block)
 
     def _averaged_over(self, measurement: Any) -> str:
         return f" over the {len(self.labels):,} known classes" if len(self.labels) > 1 else ""

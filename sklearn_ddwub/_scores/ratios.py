@@ -12,6 +12,7 @@ from .arrays import Array, Response, as_values, positions, predicted_labels
 from .differences import Comparison, LossDifferences
 from .measurements import Count, ErrorCount, Kind, Measurement, Share, scaled
 from .metrics import CostlyLimits, Metric, unseen_remark
+from .terms import Terms
 
 # The betas that the limits take.
 SMALLEST_BETA, LARGEST_BETA = 1e-3, 1e3
@@ -22,6 +23,14 @@ def trials_of(ratio: str, hits: Array, true: Array, predicted: Array, beta: floa
     if ratio == "F-beta":
         return (beta**2 * true + predicted) / (1 + beta**2)
     return {"precision": predicted, "recall": true}.get(ratio, true + predicted - hits)
+
+
+def terms_of(ratio: str, label: Any, truth: Array, response: Any, beta: float = 1.0) -> Terms:
+    """Return each row's part of one class's denominator, which is lost unless the row is a hit."""
+    both = truth, predicted_labels(response, truth)
+    true, said = ((positions(labels, [label]) == 0).astype(float) for labels in both)
+    sizes = trials_of("F-beta" if ratio == "F1" else ratio, true * said, true, said, beta)
+    return Terms(sizes * (true != said), sizes)
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,12 @@ class BinaryRecall(Metric, tag="binary-recall"):
     def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
         own, other = (self._misses(truth, each.values).astype(float) for each in (winner, baseline))
         return Comparison("limit/1", (LossDifferences.of(own - other, 1.0),))
+
+    def _has_terms(self, grouped: bool) -> bool:
+        return True
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
+        return terms_of("recall", self.positive, truth, response)
 
     def _misses(self, truth: Array, response: Any) -> Array:
         predicted = predicted_labels(response, truth)
@@ -278,6 +293,12 @@ class LabelRatio(Metric, tag="label-ratio"):
             return ClassRatios(self.ratio, *counts, (), self.empty_score, self.multilabel)
         tp, fp, fn = (_sums(cell) for cell in (true & said, said & ~true, true & ~said))
         return FBetaCounts(self.beta, tp, fp, fn, self.empty_score)
+
+    def _has_terms(self, grouped: bool) -> bool:
+        return not self.multilabel
+
+    def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
+        return terms_of(self.ratio, self.labels[0], truth, response, self.beta)
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         return np.ones(truth.shape[1]) if self.multilabel else self.labels[0], None

@@ -22,6 +22,8 @@ from .._guarantee import (
 from ..exceptions import NotCertifiedError
 from . import _layouts, _storage
 from ._conditions import read_conditions, reasons_against
+from ._log import Log
+from ._monitoring import as_table, watch
 from ._old.pickles import json_of
 from ._printing import as_plain
 from ._report import claim, summarise
@@ -470,6 +472,62 @@ class Certificate(Statement):
         if listed := "".join(f"\n- {reason}" for reason in reasons):
             raise NotCertifiedError(f"The certificate does not meet the conditions:{listed}")
         return self
+
+    def monitor(
+        self,
+        y_true: Any,
+        predictions: Any = None,
+        *,
+        groups: Any = None,
+        subgroups: Any = None,
+        loss: Any = None,
+    ) -> pd.DataFrame:
+        """Test whether the rows that were labelled since the release contradict any claim.
+
+        Pass all of those rows, and call this as often as their log grows: it keeps no state. If
+        the claims are true and the new rows are independent, the chance that any claim is ever
+        contradicted is at most `delta`. Only append to the log, in an order that does not depend
+        on the losses, and put late labels at the end.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The new targets. A certificate from :func:`certify` or :func:`certify_counts` takes the
+            selected model's new results here, and no `predictions`.
+        predictions : array-like or mapping, optional
+            The model's output for those rows. Where the claims need different outputs, map the
+            names of its methods to them, as in ``{"predict": ..., "predict_proba": ...}``.
+        groups : array-like of shape (n_samples,), optional
+            Needed if the certificate is about groups. Log a group when it is finished, with its
+            rows together.
+        subgroups : array-like, DataFrame or mapping, optional
+            The columns that the certificate has subgroups of. Without them those claims are not
+            monitored. A row with a value that it does not know counts for the overall claims only.
+        loss : Loss, scorer or list, optional
+            Needed only for a score that the certificate cannot describe: a custom loss, or some
+            scores in files of formats 1 and 2. The error then says what to pass.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of `claims`, with its ``measure``, ``subgroup`` and ``bound``.
+            ``observed`` is its value on the ``n_samples`` new rows or groups. ``status`` is
+            "contradicted", "not contradicted" or "not monitored". ``first_row`` is the length of
+            the log when the claim was first contradicted. Means, scores of one class and, without
+            `groups`, the ROC AUC of two classes are monitored. Gains and trivial bounds are not.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify_counts
+        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
+        >>> errors = ([0] * 19 + [1]) * 50 + [0, 0, 0, 1] * 50
+        >>> certificate.monitor(errors[:1000])["status"].item()
+        'not contradicted'
+        >>> certificate.monitor(errors)[["status", "first_row"]]
+                 status  first_row
+        0  contradicted       1060
+        """
+        return as_table(watch(self, Log.read(self, y_true, predictions, groups, subgroups), loss))
 
     def to_json(self) -> str:
         """Write the certificate with its evidence.

@@ -59,7 +59,7 @@ class ClaimsDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         panels = self._panels()
-        self.axes_ = [ax] if len(panels) == 1 else _divided(ax, [len(each) for each in panels])
+        self.axes_ = [ax] if len(panels) == 1 else divided(ax, [len(each) for each in panels])
         for panel, claims in zip(self.axes_, panels, strict=True):
             _draw_panel(panel, claims, deciding=panels[0][0])
         title = textwrap.fill(as_plain(together(self.certificate)), 60)
@@ -80,7 +80,7 @@ class ClaimsDisplay(Display):
         )
 
 
-def _divided(ax: Axes, sizes: list[int]) -> list[Axes]:
+def divided(ax: Axes, sizes: list[int]) -> list[Axes]:
     """Put panels for so many rows each in the place of `ax`."""
     place = ax.get_subplotspec()
     if place is None:

@@ -64,7 +64,7 @@ def test_a_score_is_never_shown_as_a_loss_nor_in_the_theory_s_terms(scoring, nam
     assert numbers["comparison", "ddwub"] == found.score_lower_bound
 
 
-@pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.parametrize("name", sorted({*plots.__all__} - {"MonitorDisplay"}))
 def test_the_plots_speak_of_the_score(name):
     figure = getattr(plots, name).from_certificate(classified("roc_auc")).figure_
     words = " ".join(text.get_text() for text in figure.findobj(Text))

@@ -1,0 +1,175 @@
+"""Put a certificate's claims to the test of new rows.
+
+The certificate alone decides which claims get a part of delta, and their terms depend on no later
+row. So a longer log never changes an earlier verdict. docs/theory/alarm.md has the proof.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from .._guarantee import Claim
+from .._scores import Array, ErrorCount, MeanLoss, Objective, Response, Score, Terms
+from ..bounds import first_alarm
+from ._log import Log, check_known
+from ._objectives import objective_of
+from ._printing import as_plain
+from ._report import claim_measure
+from ._statement import Statement
+
+# The scores beside the means that have terms, for a file that only names them. F-beta has no key.
+_ONE_CLASS = {None, "precision", "recall", "sensitivity", "specificity", "npv", "f1", "jaccard"}
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What the log says of one claim. `ends` has the log's length at each of the `terms`."""
+
+    claim: Claim
+    is_monitored: bool
+    n_samples: int = 0
+    observed: float = math.nan
+    first_row: int | None = None
+    terms: Terms = field(default_factory=lambda: Terms(np.empty(0), np.empty(0)))
+    ends: Array = field(default_factory=lambda: np.arange(0))
+
+    @property
+    def status(self) -> str:
+        if not self.is_monitored:
+            return "not monitored"
+        return "not contradicted" if self.first_row is None else "contradicted"
+
+    def values_between(self, starts: Array, stops: Array) -> Array:
+        """Return the score of the terms from each start up to its stop; NaN where there is none."""
+        losses, sizes = (np.append(0, each.cumsum()) for each in self.terms[:2])
+        totals = zip(losses[stops] - losses[starts], sizes[stops] - sizes[starts], strict=True)
+        return np.array([_value(self.claim, *each) for each in totals])
+
+
+class _Measurable(NamedTuple):
+    """The log as one score reads it."""
+
+    objective: Objective
+    truth: Any
+    response: Response
+
+    def take(self, rows: Array) -> "_Measurable":
+        truth = None if self.truth is None else self.truth[rows]
+        return _Measurable(self.objective, truth, self.response.take(rows))
+
+
+def watch(certificate: Statement, log: Log, loss: Any) -> list[Watch]:
+    """Run the alarm for each claim that has one, with equal parts of delta."""
+    claims = certificate._claims
+    has_part = [_can_be_contradicted(claim, certificate.grouped) for claim in claims]
+    scores = [claim.score for claim, part in zip(claims, has_part, strict=True) if part]
+    alpha = certificate.delta / max(1, len(scores))
+    measurable = _read_for(scores if log.n_rows else [], log, loss, certificate.grouped)
+
+    watches = []
+    for claim, part in zip(claims, has_part, strict=True):
+        is_monitored = part and (claim.column is None or bool(log.subgroups))
+        if not (is_monitored and log.rows_in(claim.column, claim.value).size):
+            watches.append(Watch(claim, is_monitored))
+        elif claim.score in measurable:
+            watches.append(_run(claim, measurable[claim.score], log, alpha))
+        else:  # an old file's score that turned out to have no terms
+            watches.append(Watch(claim, is_monitored=False))
+    return watches
+
+
+def as_table(watches: list[Watch]) -> pd.DataFrame:
+    """Lay the verdicts out, a claim to a row."""
+    claims = [each.claim for each in watches]
+    names = [(claim_measure(c) if c.versus else c.score.name, c.subgroup) for c in claims]
+    texts = [[as_plain(text) if text else math.nan for text in pair] for pair in names]
+    return pd.DataFrame(texts, columns=["measure", "subgroup"], dtype=object).assign(
+        bound=[claim.bound for claim in claims],
+        observed=[each.observed for each in watches],
+        n_samples=[each.n_samples for each in watches],
+        status=[each.status for each in watches],
+        first_row=pd.array([each.first_row for each in watches], dtype="Int64"),
+    )
+
+
+def _can_be_contradicted(claim: Claim, grouped: bool) -> bool:
+    if claim.versus is not None or not claim.measurements:
+        return False
+    score, certified = claim.score, claim.measurements[0]
+    if score.criterion is not None:
+        has_terms = objective_of(score, grouped=grouped).has_terms
+    else:
+        is_listed = score.covers_labels and score.key in {*_ONE_CLASS, "roc_auc"}
+        has_terms = is_listed or isinstance(certified, ErrorCount | MeanLoss)
+    least, worst = certified.in_units(0.0), certified.in_units(1.0)
+    return has_terms and least < _certified_risk(claim) < worst - _ROUNDING * claim.scale
+
+
+def _read_for(scores: list[Score], log: Log, loss: Any, grouped: bool) -> dict[Score, _Measurable]:
+    """Read the log once for each score that has terms."""
+    found = {score: _objective_and_classes(score, log, loss, grouped) for score in set(scores)}
+    found = {score: found[score] for score in scores if found[score][0].has_terms}
+    log.check_serves([objective for objective, _ in found.values()])
+    for score in found:
+        # Otherwise the held-out rows had other labels too, and the claim allows for them.
+        if score.classes and score.covers_labels:
+            check_known(log.y, score.classes, "y_true")
+    return {
+        score: _Measurable(objective, objective.prepare(log.y), log.response(objective, classes))
+        for score, (objective, classes) in found.items()
+    }
+
+
+def _objective_and_classes(
+    score: Score, log: Log, loss: Any, grouped: bool
+) -> tuple[Objective, Any]:
+    classes: Any = score.classes or None
+    if classes is None and score.criterion is None and score.is_metric:
+        classes = log.classes(score.name)
+    objective = objective_of(score, loss, grouped=grouped, classes=classes)
+    is_described = objective.criterion.stored_as is not None  # a custom loss is told no classes
+    if classes is None and is_described and "predict" not in objective.response_methods:
+        classes = log.classes(score.name)
+    return objective, classes
+
+
+def _run(claim: Claim, whole: _Measurable, log: Log, alpha: float) -> Watch:
+    rows = log.rows_in(claim.column, claim.value)
+    objective, truth, response = whole.take(rows)
+    terms = objective.terms(truth, response, claim.measurements[0])
+    n_samples, ends = len(rows), rows[terms.block - 1 :: terms.block] + 1
+    if log.groups is not None:
+        present, codes = np.unique(log.groups[rows], return_inverse=True)
+        terms, n_samples = terms.per_group(codes), len(present)
+        ends = log.groups.searchsorted(present, side="right")
+
+    if terms.block == 1:
+        observed = _value(claim, terms.losses.sum(), terms.sizes.sum())
+    else:  # the blocks leave out most pairs of rows
+        measured = objective.measure(truth, response.values, classes=response.classes)
+        observed = claim.score.value(measured.risk) if measured.is_defined else math.nan
+    first = first_alarm(terms.losses, _scaled_risk(claim), alpha, sizes=terms.sizes)
+    first_row = None if first is None else int(ends[first - 1])
+    return Watch(claim, True, n_samples, observed, first_row, terms, ends)
+
+
+def _certified_risk(claim: Claim) -> float:
+    return claim.bound if claim.score.is_loss else claim.score.best - claim.bound
+
+
+def _scaled_risk(claim: Claim) -> float:
+    """Return the claim's bound on the terms' scale, which undoes any range and any root."""
+    in_units, risk = claim.measurements[0].in_units, _certified_risk(claim)
+    return float(brentq(lambda share: in_units(share) - risk, 0, 1, xtol=1e-300, maxiter=2000))
+
+
+def _value(claim: Claim, loss: float, size: float) -> float:
+    """Return the score that these totals of terms stand for, in the claim's units."""
+    if size <= 0:
+        return math.nan
+    return float(claim.score.value(claim.measurements[0].in_units(loss / size)))
