@@ -77,7 +77,7 @@ def match_subgroups(
             f"The certificate has claims for the subgroup columns {list(known)}, but `subgroups` "
             f"lacks {lacking[0]!r}; it has {list(columns)}. Pass a table or a dict with them all."
         )
-    found = {}
+    found: dict[tuple[str, str | None], Array] = {}
     for name, labels in known.items():
         codes, distinct = pd.factorize(_as_series(columns[name]))
         texts = [repr(value) if repr(value) in labels else _as_text(value) for value in distinct]

@@ -21,4 +21,5 @@ class Terms(NamedTuple):
     def per_group(self, groups: Array) -> "Terms":
         """Average the terms of single rows within each group, given codes from 0 up."""
         n_rows = np.bincount(groups)
-        return Terms(*(np.bincount(groups, each) / n_rows for each in (self.losses, self.sizes)))
+        losses, sizes = (np.bincount(groups, each) / n_rows for each in (self.losses, self.sizes))
+        return Terms(losses, sizes)

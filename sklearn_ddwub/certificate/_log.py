@@ -157,7 +157,7 @@ def _first_and_outputs(
             "This certificate needs the new targets and the model's output for them: "
             "certificate.monitor(y_true, predictions). A file of format 1 from `certify` or "
             "`certify_counts` does not say where it came from; pass zeros as y_true, and the "
-            "losses as predictions."
+            "errors as predictions."
         )
     return y_true, predictions, "y_true"
 

@@ -137,7 +137,8 @@ def test_the_table_has_a_row_for_each_claim_also_after_storage():
     columns = ["measure", "subgroup", "bound", "observed", "n_samples", "status", "first_row"]
     assert list(table) == columns
     pd.testing.assert_frame_equal(table[columns[:3]], certificate.claims[columns[:3]])
-    assert set(table["status"]) == {"contradicted"}
+    assert set(table["status"][table["measure"] == "accuracy"]) == {"contradicted"}
+    assert "not monitored" not in set(table["status"])
     north = (site == "north").to_numpy()
     auc = table.set_index(["measure", "subgroup"]).loc["ROC AUC", "site=north"]
     assert auc["n_samples"] == north.sum()
@@ -176,15 +177,16 @@ def test_a_longer_log_changes_no_earlier_verdict(n):
 
 def test_the_certificate_alone_divides_delta():
     results = {"new": np.zeros(len(Y)), "old": Y}
-    certificate = certify(results, baseline="old", subgroups={"site": SITES}, delta=0.1)
-    certificate, wrong = claiming(certificate, 0.1), ROWS % 4 == 0
+    options = {"subgroups": {"site": SITES}, "loss_range": (0, 1), "delta": 0.1}
+    certificate = certify(results, baseline="old", **options)
+    certificate, wrong = claiming(certificate, 0.1), 0.11 + 0.02 * (ROWS % 4 == 0)
     overall = first_alarm(wrong, 0.1, 0.1 / 4)  # the gain has no part
     assert first_alarm(wrong, 0.1, 0.1 / 3) < overall < first_alarm(wrong, 0.1, 0.1 / 5)
 
     table = certificate.monitor(wrong)
     assert table["status"].tolist() == ["contradicted"] + ["not monitored"] * 4
     assert table["first_row"][0] == overall
-    assert table["measure"][4] == "gain in error rate"
+    assert table["measure"][4] == "gain in mean loss"
 
     table = certificate.monitor(wrong, subgroups=np.where(SITES == "a", "a", "new"))
     in_a = ROWS[SITES == "a"][first_alarm(wrong[SITES == "a"], 0.1, 0.1 / 4) - 1]
@@ -233,6 +235,17 @@ def test_a_group_is_one_term_and_counts_at_its_last_row():
         assert table["first_row"][row] == ends[means.index[first_alarm(means, 0.1, 0.05 / 4) - 1]]
         assert table["n_samples"][row] == len(means)
         assert table["observed"][row] == pytest.approx(means.mean())
+
+
+def test_with_groups_a_ratio_is_of_the_groups_means_and_the_auc_is_not_monitored():
+    certificate = claiming(of_labels(["precision", "roc_auc"], groups=ROWS[:400] // 2), 0.1)
+    groups = np.sqrt(50 * ROWS).astype(int)
+    means = pd.DataFrame({"x": SAID * (1 - Y), "b": SAID}).groupby(groups).mean()
+    table = certificate.monitor(Y, SAID, groups=groups)
+    assert table["status"].tolist() == ["contradicted", "not monitored"]
+    assert table["observed"][0] == pytest.approx(1 - means["x"].sum() / means["b"].sum())
+    last = means.index[first_alarm(means["x"], 0.1, 0.05, sizes=means["b"]) - 1]
+    assert table["first_row"][0] == (groups <= last).sum()
 
 
 def test_groups_are_checked():

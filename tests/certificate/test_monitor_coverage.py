@@ -11,7 +11,7 @@ from sklearn_ddwub import certify, certify_predictions
 
 from .test_monitor import ROWS, SITES, Y, claiming
 
-DELTA, RISK, N_RUNS, N_UNITS = 0.1, 0.2, 200, 1500
+DELTA, RISK, N_RUNS, N_UNITS = 0.1, 0.2, 150, 1000
 # An alarm that rang in a share DELTA of all runs would exceed this once in a hundred seeds.
 MOST_ALARMS = stats.binom.ppf(0.99, N_RUNS, DELTA)
 

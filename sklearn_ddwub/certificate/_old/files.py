@@ -258,11 +258,11 @@ def _chosen_classes(score: dict[str, Any], old: _Format2) -> list[Any] | None:
 
 
 def _given(old: _Format2) -> dict[str, Any] | None:
-    """Return the criterion of results that the user measured. Format 1 did not mark those."""
-    if old.greater_is_better is None:
+    """Return the criterion of results that the user measured. Format 1 marked only means."""
+    if old.greater_is_better is None and not old.loss.startswith("mean loss (from "):
         return None
     tag = {"rows": "given-errors", "counts": "counted-errors"}.get(old.evidence.kind)
-    criterion = {"type": tag or "given-results", "greater_is_better": old.greater_is_better}
+    criterion = {"type": tag or "given-results", "greater_is_better": bool(old.greater_is_better)}
     if tag:
         return criterion
     low, high = next(((m.low, m.high) for m in old.evidence.measurements), (None, None))
