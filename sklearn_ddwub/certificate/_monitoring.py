@@ -5,6 +5,7 @@ row. So a longer log never changes an earlier verdict. docs/theory/alarm.md has 
 """
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,8 +22,8 @@ from ._printing import as_plain
 from ._report import claim_measure
 from ._statement import Statement
 
-# The scores beside the means that have terms, for a file that only names them. F-beta has no key.
-_ONE_CLASS = {None, "precision", "recall", "sensitivity", "specificity", "npv", "f1", "jaccard"}
+# The keys of the scores beside the means that have terms, for a file that only names them.
+_WITH_TERMS = re.compile(r"precision|recall|sensitivity|specificity|npv|f[\d.]+|jaccard|roc_auc")
 _ROUNDING = 1e-12
 
 
@@ -104,7 +105,7 @@ def _can_be_contradicted(claim: Claim, grouped: bool) -> bool:
     if score.criterion is not None:
         has_terms = objective_of(score, grouped=grouped).has_terms
     else:
-        is_listed = score.covers_labels and score.key in {*_ONE_CLASS, "roc_auc"}
+        is_listed = score.covers_labels and bool(_WITH_TERMS.fullmatch(score.key or ""))
         has_terms = is_listed or isinstance(certified, ErrorCount | MeanLoss)
     least, worst = certified.in_units(0.0), certified.in_units(1.0)
     return has_terms and least < _certified_risk(claim) < worst - _ROUNDING * claim.scale

@@ -340,12 +340,13 @@ def test_a_custom_loss_must_be_passed_with_its_range():
     [
         ("1/auc", "roc_auc", -SCORES),
         ("1/cv-f1", "f1", 1 - Y),
+        ("2/f2", metrics.make_scorer(metrics.fbeta_score, beta=2), 1 - Y),
         ("2/specificity", "specificity", 1 - Y),
     ],
 )
 def test_an_old_file_says_what_to_pass(name, scoring, predictions):
     certificate = stored(name)
-    with pytest.raises(ValueError, match=f"loss='{scoring}'"):
+    with pytest.raises(ValueError, match="Pass the loss or the scorer that it was issued with"):
         certificate.monitor(Y, predictions)
     assert certificate.monitor(Y, predictions, loss=scoring)["status"].item() == "contradicted"
     with pytest.raises(ValueError, match=r"Pass y_true as pandas\.Categorical"):
