@@ -106,14 +106,15 @@ def _sealed_results(plan: Plan, outcome: Outcome, certificate: Certificate) -> l
 def baseline_response(plan: Plan) -> Response:
     """Train the baseline unless it is frozen, and give its response on the held-out rows."""
     assert plan.baseline
-    assert plan.request.objective
+    objective = plan.request.objective
+    assert objective
     model, data, split = clone(plan.baseline.estimator), plan.data, plan.splits.holdout
     try:
         if not isinstance(model, FrozenEstimator):
             rows = replace(data.rows, fit_params=plan.baseline.fit_params)
             fit_on(model, sides_for(model, replace(data, rows=rows), split).train)
         fitted = Fitted.of(model, sides_for(model, data, split), 0.0)
-        return _checked_response(fitted, plan.request.objective)
+        return _for_the_larger_class(_checked_response(fitted, objective), objective)
     except Exception as error:
         error.add_note("This happened to the `baseline`, before any candidate was fitted.")
         raise
@@ -167,6 +168,15 @@ def _checked_response(fitted: Fitted, objective: Objective) -> Response:
     rows = fitted.sides.test
     values, classes = response = response_of(fitted, objective)
     objective.measure(objective.prepare(rows.y), values, classes=classes, groups=rows.group_codes)
+    return response
+
+
+def _for_the_larger_class(response: Response, objective: Objective) -> Response:
+    """Turn round a single column of scores that is for the smaller label, as the AUC needs."""
+    values, classes = response
+    is_ranked = not (objective.is_row_mean or objective.criterion.compares_labels)
+    if is_ranked and np.ndim(values) == np.ndim(classes) == 1 and classes[0] > classes[-1]:
+        return Response(-np.asarray(values, dtype=float), classes[::-1])
     return response
 
 

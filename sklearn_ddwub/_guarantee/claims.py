@@ -51,6 +51,8 @@ class Claim:
         The subgroup. A column without a value stands for the rows where it is missing.
     versus : str or None
         The baseline's name, if the claim is about a gain.
+    baseline_risk : float or None
+        The baseline's own held-out risk, where it is known.
     required : float or None
         For a requirement, the required value in the score's units. That value is the claim.
     has_level : bool
@@ -72,6 +74,7 @@ class Claim:
     has_level: bool = True
     worst: float = math.inf
     bound: float = math.nan
+    baseline_risk: float | None = None
 
     def __post_init__(self) -> None:
         if self.construction not in CONSTRUCTIONS:

@@ -34,6 +34,15 @@ class _Predictions:
         measured = self.objective.measure(self.truth, values, classes=classes, groups=self.groups)
         return Claim(self.score, (measured.as_winner(),), n_samples, **fields)
 
+    def gain(self, baseline: Response, name: str | None) -> Claim:
+        assert self.response
+        alone = replace(self, response=baseline).claim(versus=name)
+        construction, measured = self.objective.compare(
+            self.truth, self.response, baseline, self.groups
+        )
+        risk = alone.measurements[0].risk if math.isfinite(alone.observed) else None
+        return replace(alone, construction=construction, measurements=measured, baseline_risk=risk)
+
     def take(self, rows: Array) -> Self:
         groups = self.groups
         return replace(
@@ -77,14 +86,7 @@ def further_claims(
             measurement = overall.measurements[0]
             findings.remarks += each.objective.remarks_on(each.truth, measurement, each.groups)
     if sample.baseline:
-        assert deciding.response
-        construction, measured = deciding.objective.compare(
-            deciding.truth, deciding.response, sample.baseline, sample.groups
-        )
-        versus = results.request.baseline_name
-        claims.append(
-            Claim(deciding.score, measured, sample.n_samples, construction, versus=versus)
-        )
+        claims.append(deciding.gain(sample.baseline, results.request.baseline_name))
         findings.assumptions.append("The baseline too was fixed without the held-out data.")
     if sample.groups is not None and any(column.is_known is None for column in sample.subgroups):
         findings.assumptions.append("The subgroup columns have no values but those listed.")

@@ -255,7 +255,7 @@ class Loss(Criterion):
             self._per_row(truth, *each, groups).astype(float) for each in (winner, baseline)
         )
         low, high = self.loss_range
-        return Comparison("limit/1", (LossDifferences.of(own - other, high - low),))
+        return LossDifferences.of(own - other, high - low).as_comparison()
 
 
 class CappedLoss(Loss):

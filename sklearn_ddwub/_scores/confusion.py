@@ -14,9 +14,10 @@ import pandas as pd
 from scipy import sparse
 
 from .. import bounds
-from .arrays import Array, positions, predicted_labels, sorted_classes
+from .arrays import Array, Response, positions, predicted_labels, sorted_classes
 from .classification import most_frequent
-from .measurements import Count, Measurement, Share
+from .differences import Comparison, Difference
+from .measurements import Count, Measurement, Share, scaled
 from .metrics import Metric, RandomisedLimits, count_runs, unseen_remark
 from .ratios import LARGEST_BETA, SMALLEST_BETA, shares, terms_of, trials_of
 from .terms import Terms
@@ -203,6 +204,48 @@ class Agreement(_Table, tag="agreement", version=1):
         return super().is_consistent() and is_known and self.n_classes <= MOST_CLASSES
 
 
+@dataclass(frozen=True)
+class PairedRecalls(Difference, tag="paired-recalls", version=1):
+    """A baseline's balanced accuracy less a model's.
+
+    Of each class's `trials`, only the model was right on `won`, and only the baseline on `lost`.
+    The empirical value leaves out a class without rows; the limit gives it the worst value.
+    """
+
+    won: tuple[Count, ...]
+    lost: tuple[Count, ...]
+    trials: tuple[Count, ...]
+
+    @property
+    def risk(self) -> float:
+        classes = zip(self.won, self.lost, self.trials, strict=True)
+        differences = [(lost - won) / size for won, lost, size in classes if size]
+        return sum(differences) / max(1, len(differences))
+
+    @property
+    def is_defined(self) -> bool:
+        return any(self.trials)
+
+    def upper_limit(self, alpha: float) -> float:
+        return -bounds.balanced_accuracy_gain_lower(self.won, self.lost, self.trials, alpha)
+
+    @property
+    def working_bytes(self) -> int:
+        return 40 * max(self.trials)
+
+    def resized(self, factor: float) -> Self:
+        won, trials = scaled(factor, *self.won), scaled(factor, *self.trials)
+        changed = scaled(factor, *np.add(self.won, self.lost).tolist())
+        return type(self)(won, tuple(np.subtract(changed, won).tolist()), trials)
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        return sum(self.trials) <= n_samples
+
+    def is_consistent(self) -> bool:
+        same_length = len(self.won) == len(self.lost) == len(self.trials) > 0
+        return same_length and bool((np.add(self.won, self.lost) <= self.trials).all())
+
+
 class _TableMetric(Metric):
     def _covers(self, truth: Array) -> bool:
         return True
@@ -248,6 +291,22 @@ class ClassAverage(_TableMetric, tag="class-average"):
     def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
         [label] = self.labels or ()
         return terms_of(self.ratio, label, truth, response, self.beta)
+
+    def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
+        # Unlike macro recall, balanced accuracy has the same classes whatever a model predicts.
+        if self.key != "balanced_accuracy":
+            return super()._compare(truth, winner, baseline)
+        labels = self.labels or self._classes(truth)
+        true = positions(truth, labels)
+        own, other = (
+            positions(predicted_labels(each.values, truth), labels) == true
+            for each in (winner, baseline)
+        )
+        won, lost, trials = (
+            tuple(np.bincount(true[rows & (true >= 0)], minlength=len(labels)).tolist())
+            for rows in (own & ~other, other & ~own, True)
+        )
+        return PairedRecalls(won, lost, trials).as_comparison()
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         if self.labels is None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,8 +18,21 @@ class Comparison(NamedTuple):
     measurements: tuple[Measurement, ...]
 
 
+class Difference(Measurement):
+    """A model's risk less a baseline's, from both models' results on each row."""
+
+    is_two_sided: ClassVar[bool] = False
+
+    def in_units(self, value: float) -> float:
+        return 2 * value - 1
+
+    def as_comparison(self) -> Comparison:
+        """Return the comparison that rests on this measurement's own limit."""
+        return Comparison("limit/1", (self,))
+
+
 @dataclass(frozen=True)
-class LossDifferences(Measurement, tag="loss-differences", version=1):
+class LossDifferences(Difference, tag="loss-differences", version=1):
     """A model's loss less a baseline's, where a loss has a range of length `span`.
 
     `total` and `histogram` are on the scale from -1 to 1, and as in `MeanLoss`.

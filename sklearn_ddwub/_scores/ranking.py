@@ -13,7 +13,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from .. import bounds
-from .arrays import Array, as_numbers, class_scores, positions, same_shape
+from .arrays import Array, Response, as_numbers, class_scores, positions, same_shape
+from .differences import Comparison, Difference
 from .measurements import Count, Measurement, Share, scaled
 from .metrics import CostlyLimits, Metric, RandomisedLimits, count_runs, unseen_remark
 from .terms import Terms
@@ -204,6 +205,65 @@ class RankedPositives(RandomisedLimits, tag="ranked-positives", version=1):
 
 
 @dataclass(frozen=True)
+class PairedRanks(Difference, tag="paired-ranks", version=1):
+    """A baseline's ROC AUC less a model's.
+
+    A row's *place* under a model is the position of its score, where neighbouring scores that only
+    one and the same class has count as one. `cells` is a table of little-endian uint32, column by
+    column. It has a line for each kind of row, in ascending order: the rise in the model's place
+    since the last line, the baseline's place, 1 for a positive row or else 0, and how many rows.
+    """
+
+    cells: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, is_positive: Array, scores: Array, baseline_scores: Array) -> Self:
+        own, other = (_places(is_positive, _levels(each)) for each in (scores, baseline_scores))
+        size = len(is_positive)
+        kinds, counts = np.unique(2 * (size * own + other) + is_positive, return_counts=True)
+        own, other = np.divmod(kinds // 2, size)
+        return cls(_packed(np.array([np.diff(own, prepend=0), other, kinds % 2, counts])))
+
+    @property
+    def risk(self) -> float:
+        is_positive, *places = self._rows()
+        own, other = (_misranked_share(_ranking(is_positive, each)) for each in places)
+        return own - other
+
+    @property
+    def is_defined(self) -> bool:
+        return len(np.unique(self._columns()[2])) == 2
+
+    def upper_limit(self, alpha: float) -> float:
+        return -bounds.auc_gain_lower(*self._rows(), alpha)
+
+    @property
+    def working_bytes(self) -> int:
+        return _BYTES_PER_ROW * int(self._columns()[3].sum())
+
+    def resized(self, factor: float) -> Self:
+        rows = self._rows()
+        size = max(1, round(len(rows[0]) * factor))
+        return self.of(*(each[np.arange(size) * len(each) // size] for each in rows))
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        return bool(self._columns()[3].sum() == n_samples)
+
+    def is_consistent(self) -> bool:
+        rises, other, labels, counts = self._columns()
+        n_places = max(rises.sum(), other.max(initial=0)) + 1
+        return bool(n_places <= len(counts) and labels.max() <= 1 and counts.all())
+
+    def _columns(self) -> Array:
+        return np.frombuffer(self.cells, dtype="<u4").reshape(4, -1).astype(np.int64)
+
+    def _rows(self) -> tuple[Array, Array, Array]:
+        """Return which rows are positive, and their places under the model and the baseline."""
+        rises, other, labels, counts = self._columns()
+        return labels.repeat(counts) == 1, rises.cumsum().repeat(counts), other.repeat(counts)
+
+
+@dataclass(frozen=True)
 class _RankingMetric(Metric):
     """A score of how each class in `labels` is ranked above the others, by one of `methods`."""
 
@@ -256,6 +316,14 @@ class RocAuc(_RankingMetric, tag="roc-auc"):
         misranked = ranks - n_negative * (n_negative + 1) / 2
         return Terms(misranked / np.maximum(n_pairs, 1), (n_pairs > 0).astype(float), block)
 
+    def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
+        if len(self.labels) > 1:
+            return super()._compare(truth, winner, baseline)
+        [(marks, own)], [(_, other)] = (
+            self._marks_and_scores(truth, *each) for each in (winner, baseline)
+        )
+        return PairedRanks.of(marks, own, other).as_comparison()
+
     def _averaged_over(self, measurement: Any) -> str:
         return f" over the {len(self.labels):,} known classes" if len(self.labels) > 1 else ""
 
@@ -296,6 +364,13 @@ class AveragePrecision(_RankingMetric, tag="average-precision"):
 def _levels(scores: Array) -> Array:
     """Return how many distinct scores lie below each."""
     return np.unique(scores, return_inverse=True)[1]
+
+
+def _places(is_positive: Array, levels: Array) -> Array:
+    """Merge neighbouring levels that only one and the same class has. No pair changes its order."""
+    # 1 for negative rows alone, 2 for positive rows alone, and 3 for both.
+    kinds = (np.bincount(levels, ~is_positive) > 0) + 2 * (np.bincount(levels, is_positive) > 0)
+    return np.append(0, ((kinds[1:] != kinds[:-1]) | (kinds[1:] == 3)).cumsum())[levels]
 
 
 def _ranking(is_positive: Array, levels: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import bounds
 from .arrays import Array, Response, as_values, positions, predicted_labels
-from .differences import Comparison, LossDifferences
+from .differences import Comparison, Difference, LossDifferences
 from .measurements import Count, ErrorCount, Kind, Measurement, Share, scaled
 from .metrics import CostlyLimits, Metric, unseen_remark
 from .terms import Terms
@@ -51,7 +51,7 @@ class BinaryRecall(Metric, tag="binary-recall"):
 
     def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
         own, other = (self._misses(truth, each.values).astype(float) for each in (winner, baseline))
-        return Comparison("limit/1", (LossDifferences.of(own - other, 1.0),))
+        return LossDifferences.of(own - other, 1.0).as_comparison()
 
     def _has_terms(self, grouped: bool) -> bool:
         return True
@@ -251,6 +251,51 @@ class FBetaCounts(CostlyLimits, tag="f-beta-counts", version=1):
 
 
 @dataclass(frozen=True)
+class PairedPredictions(Difference, tag="paired-predictions", version=1):
+    """A baseline's F-beta of one class less a model's. A `beta` of 0 stands for precision.
+
+    `counts` has the rows of each kind, at the position 4 × (is of the class) + 2 × (the model says
+    so) + (the baseline says so).
+    """
+
+    beta: float
+    counts: tuple[Count, ...]
+
+    @property
+    def risk(self) -> float:
+        own, other = shares(*self._hits_and_trials(), 0.0)
+        return float(other - own)
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self._hits_and_trials()[1].all())
+
+    def upper_limit(self, alpha: float) -> float:
+        return -bounds.fbeta_gain_lower(np.reshape(self.counts, (2, 2, 2)), alpha, beta=self.beta)
+
+    @property
+    def working_bytes(self) -> int:
+        return 40 * sum(self.counts)
+
+    def resized(self, factor: float) -> Self:
+        return replace(self, counts=scaled(factor, *self.counts))
+
+    def fits(self, n_samples: int, *, is_row_mean: bool) -> bool:
+        return sum(self.counts) == n_samples
+
+    def is_consistent(self) -> bool:
+        has_beta = self.beta == 0 or SMALLEST_BETA <= self.beta <= LARGEST_BETA
+        return has_beta and len(self.counts) == 8
+
+    def _hits_and_trials(self) -> tuple[Array, Array]:
+        """Return the numerators and the denominators, the model's first."""
+        kinds = np.indices((2, 2, 2)).reshape(3, -1)
+        true, said = kinds[0] * self.counts, kinds[1:]
+        hits = said @ true
+        return hits, trials_of("F-beta", hits, true.sum(), said @ self.counts, self.beta)
+
+
+@dataclass(frozen=True)
 class LabelRatio(Metric, tag="label-ratio"):
     """A ratio for each of `labels`, averaged. `beta` is for the ratio "F-beta".
 
@@ -299,6 +344,14 @@ class LabelRatio(Metric, tag="label-ratio"):
 
     def _terms(self, truth: Array, response: Any, classes: Any, certified: Measurement) -> Terms:
         return terms_of(self.ratio, self.labels[0], truth, response, self.beta)
+
+    def _compare(self, truth: Array, winner: Response, baseline: Response) -> Comparison:
+        beta = {"precision": 0.0, "F1": 1.0, "F-beta": self.beta}.get(self.ratio)
+        if beta is None or self.multilabel:
+            return super()._compare(truth, winner, baseline)
+        (true, own), (_, other) = (self._marks(truth, each.values) for each in (winner, baseline))
+        counts = np.bincount((4 * true + 2 * own + other).ravel(), minlength=8)
+        return PairedPredictions(beta, tuple(counts.tolist())).as_comparison()
 
     def _best_constant(self, truth: Array, weights: Array) -> tuple[Any, Any]:
         return np.ones(truth.shape[1]) if self.multilabel else self.labels[0], None

@@ -18,6 +18,7 @@ from ._auc_classes import (
     weighted_risk_lower,
     weighted_risk_upper,
 )
+from ._auc_gain import auc_gain_lower
 from ._auc_scores import auc_lower_from_scores, auc_upper_from_scores
 from ._average_precision import average_precision_lower
 from ._checks import Floats, check_delta, check_seed
@@ -33,6 +34,7 @@ from ._classical import (
 )
 from ._counts import ddwub_counts, lower_bound, two_sided_interval
 from ._gaffke import gaffke_lower, gaffke_upper
+from ._gains import balanced_accuracy_gain_lower, fbeta_gain_lower
 from ._gibbs import ddwub_as_published, ddwub_gibbs, gamma_limit
 from ._limits import (
     clopper_pearson_lower,
@@ -64,6 +66,7 @@ __all__ = [
     "ReplayResult",
     "SelectionBound",
     "alarm_log_wealth",
+    "auc_gain_lower",
     "auc_lower",
     "auc_lower_from_scores",
     "auc_ovo_lower",
@@ -72,6 +75,7 @@ __all__ = [
     "auc_upper",
     "auc_upper_from_scores",
     "average_precision_lower",
+    "balanced_accuracy_gain_lower",
     "bonferroni",
     "clopper_pearson_lower",
     "clopper_pearson_upper",
@@ -84,6 +88,7 @@ __all__ = [
     "ddwub_replay",
     "ddwub_replay_score",
     "ddwub_replay_v1",
+    "fbeta_gain_lower",
     "fbeta_lower",
     "fbeta_upper",
     "finite_class_bound",

@@ -9,22 +9,19 @@ bound would pay for each. The proof is in docs/theory/auc.md.
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize
 
 from ._checks import Floats, check_level, require
-from ._gaffke import _log_chance_below
 from ._limits import clopper_pearson_lower, clopper_pearson_upper
+from ._peak import LOG_MARGIN, Peak
 
 # Stored certificates are recomputed with these values.
 _BRACKET_SHARE = 1 / 50
 _MAX_BRACKETS = 2**12
 _MAX_BLOCKS = 2**14
-# Added to the bet's logarithm, to outweigh the error of the quadrature.
-_LOG_MARGIN = 1e-8
 
 
 def auc_lower_from_scores(positives: ArrayLike, negatives: ArrayLike, alpha: float) -> float:
@@ -135,8 +132,7 @@ class _LogCost:
             places, counts = places[:, starts], np.add.reduceat(counts, starts)
         self.places = np.append(0, self.y_counts.cumsum()).searchsorted(places)
         # Gaffke's extra point is a positive below every negative.
-        self.x_counts = np.append(counts, 1.0)
-        self.last_peak = -1.0
+        self.peak = Peak(np.append(counts, 1.0))
 
     def __call__(self, stake: float) -> float:
         widths = self.high - self.low
@@ -145,31 +141,7 @@ class _LogCost:
         # The sum of the chords where f = 1; each negative that a positive beats takes off a slope.
         most = -self.y_counts @ np.log1p(-stake * self.high) + slopes @ (1 - self.high)
         savings = np.append(np.append(0.0, slopes.cumsum())[self.places].mean(axis=0), 0.0)
-        peak = self._peak(savings) if savings.any() else 0.0
-        return float(most * (1 + 1e-12) + peak + _LOG_MARGIN)
-
-    def _peak(self, savings: Floats) -> float:
-        """Bound the peak of log P(random average of the savings < t) - t, which is concave."""
-        counts, size = self.x_counts, self.x_counts.sum()
-        mean = counts @ savings / size
-        spread = math.sqrt(counts @ (savings - mean) ** 2 / (size * (size + 1)))
-
-        @functools.cache
-        def at(point: float) -> tuple[float, float]:
-            log_chance, elasticity = _log_chance_below(point, savings, counts)
-            return log_chance - point, elasticity / point - 1
-
-        # Beyond `last` the chance is so near 1 that nothing is gained by computing it.
-        last = min(mean + 3 * spread, savings.max() * (1 - 1e-9))
-        start = min(last, max(mean + self.last_peak * spread, mean / 100))
-        ends = _sign_change(lambda point: at(point)[1], start, spread, last)
-        if ends is None:
-            return -last
-        step = 1e-6 * min(spread, *ends)
-        point = optimize.brentq(lambda point: at(point)[1], *ends, xtol=step)
-        self.last_peak = (point - mean) / spread
-        value, gradient = at(point)
-        return value + 2 * step * abs(gradient)
+        return float(most * (1 + 1e-12) + self.peak(savings) + LOG_MARGIN)
 
 
 def _runs(scores: Floats, others: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -194,17 +166,3 @@ def _brackets(ranks: NDArray[np.intp], m: int, eta: float) -> tuple[Floats, Floa
     low[inner] = clopper_pearson_lower(below + 1, m, tail)[places]
     high[inner] = clopper_pearson_upper(np.minimum(below + step - 1, m - 1), m, tail)[places]
     return low.mean(axis=0), high.mean(axis=0)
-
-
-def _sign_change(
-    gradient: Callable[[float], float], start: float, spread: float, last: float
-) -> tuple[float, float] | None:
-    """Walk uphill from `start` to two points around the peak, or None if it is past `last`."""
-    here, sign = start, math.copysign(1, gradient(start))
-    step = spread * min(1.0, max(1e-6, 2 * spread * abs(gradient(start))))
-    while sign < 0 or here < last:
-        there = min(last, max(here / 4, here + sign * step))
-        if sign * gradient(there) <= 0:
-            return min(here, there), max(here, there)
-        here, step = there, 3 * step
-    return None

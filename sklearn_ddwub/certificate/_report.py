@@ -211,6 +211,14 @@ def claim_measure(claim: Claim) -> str:
 
 
 def _gain(certificate: Statement, claim: Claim) -> str:
+    verdict = _gain_verdict(certificate, claim)
+    if claim.baseline_risk is None:
+        return verdict
+    own = number(claim.score.value(claim.baseline_risk), NEAREST, percent=claim.score.is_rate)
+    return f"{verdict} The baseline's own held-out {claim.score.short_name} was {own}."
+
+
+def _gain_verdict(certificate: Statement, claim: Claim) -> str:
     def amount(value: float, rounding: str = NEAREST) -> str:
         text = number(value, rounding, percent=claim.score.is_rate)
         return text.replace("%", " percentage points")

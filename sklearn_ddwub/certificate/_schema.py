@@ -92,6 +92,7 @@ class StoredClaim(Struct):
     worst: float | None
     construction: str
     measurements: list[dict[str, Any]]
+    baseline_risk: float | None = None
 
 
 class StoredCertificate(Struct):
