@@ -13,7 +13,7 @@ from scipy import special
 
 from ._auc_scores import _check_scores
 from ._checks import Floats, check_level, require
-from ._gains import STAKE_SHARE, plausible_stakes
+from ._gains import LARGEST_LEVEL, STAKE_SHARE, plausible_stakes
 from ._limits import SMALLEST_BINOMIAL_LEVEL
 from ._peak import LOG_MARGIN, Peak
 
@@ -41,7 +41,8 @@ def auc_gain_lower(
     scores, baseline_scores : array-like of shape (n_samples,)
         The two models' scores for those rows; higher means more likely positive.
     alpha : float
-        The chance that the limit is wrong. Below 1e-200 the limit is -1.
+        The chance that the limit is wrong. Below 1e-200 the limit is -1; above 0.5 it is the limit
+        at 0.5.
 
     Returns
     -------
@@ -71,7 +72,7 @@ def auc_gain_lower(
         return -1.0
     # A fixed order makes the rounding, too, independent of the order of the rows.
     x, y = (each[:, np.lexsort(each[::-1])] for each in (x, y))
-    return -min(1.0, _difference_upper(x, y, alpha))
+    return -min(1.0, _difference_upper(x, y, min(alpha, LARGEST_LEVEL)))
 
 
 def _difference_upper(x: Floats, y: Floats, alpha: float) -> float:

@@ -22,6 +22,8 @@ from ._ratios import fbeta_lower, fbeta_upper, mean_upper
 
 # Stored certificates are recomputed with these values.
 STAKE_SHARE = 1 / 40
+# Nearer to 1 the stakes vanish and the limit widens again; a lower level is safe.
+LARGEST_LEVEL = 0.5
 _STAKE_RATIO = 0.8
 _LARGEST_STAKE = 0.85
 _ANCHOR_SHARE = 1 / 10
@@ -44,7 +46,8 @@ def balanced_accuracy_gain_lower(
     n_samples : array-like of int, of shape (n_classes,)
         The number of i.i.d. rows in each class, at most 1e8 in all. They may be fixed or random.
     alpha : float
-        The chance that the limit is wrong. Below 1e-200 the limit is -1.
+        The chance that the limit is wrong. Below 1e-200 the limit is -1; above 0.5 it is the limit
+        at 0.5.
 
     Returns
     -------
@@ -63,7 +66,7 @@ def balanced_accuracy_gain_lower(
     if not seen.any() or alpha < SMALLEST_BINOMIAL_LEVEL:
         return -1.0
     counts = np.column_stack([won, sizes - won - lost, lost])[seen]
-    total = min(float(len(counts)), _class_total_upper(counts, alpha))
+    total = min(float(len(counts)), _class_total_upper(counts, min(alpha, LARGEST_LEVEL)))
     return -float(total + (~seen).sum()) / sizes.size
 
 

@@ -63,6 +63,42 @@ def median(table):
     return np.quantile(*gains(table), 0.5, method="inverted_cdf")
 
 
+def paired_scores(table):
+    """The baseline ranks by the remainder of the model's score."""
+    positives, negatives = scores(table)
+    own = np.append(positives, negatives)
+    return np.arange(own.size) < positives.size, own, own % 3 % 2
+
+
+def auc_gain(table):
+    labels, *both = paired_scores(table)
+    return np.subtract(*(score_oracles.auc(each[labels], each[~labels]) for each in both))
+
+
+def paired_recalls(table):
+    """The model is right on the diagonal, and the baseline below it."""
+    return table.diagonal(), np.tril(table, -1).sum(axis=1), table.sum(axis=1)
+
+
+def recall_gain(table):
+    won, lost, sizes = paired_recalls(table)
+    return np.mean((won - lost) / sizes)
+
+
+def paired_predictions(table):
+    true, said = np.indices(table.shape).reshape(2, -1)
+    kinds = 4 * (true == 0) + 2 * (said == 0) + (said == true)
+    return (np.bincount(kinds, table.ravel(), minlength=8).reshape(2, 2, 2),)
+
+
+def fbeta_gain(beta):
+    def observed(table):
+        [cells] = paired_predictions(table)
+        return np.subtract(*(score_oracles.class_fbeta(cells.sum(k), beta)[1] for k in (2, 1)))
+
+    return Limit(partial(bounds.fbeta_gain_lower, beta=beta), paired_predictions, observed, -1, 1)
+
+
 def of_table(function, observed, trivial, best):
     return Limit(partial(function, seed=5), lambda table: (table,), observed, trivial, best)
 
@@ -89,6 +125,10 @@ LIMITS = {
         bounds.ratio_upper, losses, lambda t: np.divide(*np.sum(losses(t), axis=1)), np.inf, 0
     ),
     "improvement": Limit(bounds.improvement_lower, gains, lambda t: np.mean(gains(t)), -1, 1),
+    "auc_gain": Limit(bounds.auc_gain_lower, paired_scores, auc_gain, -1, 1),
+    "recall_gain": Limit(bounds.balanced_accuracy_gain_lower, paired_recalls, recall_gain, -1, 1),
+    "f2_gain": fbeta_gain(2),
+    "precision_gain": fbeta_gain(0),
     "quantile_lower": Limit(bounds.quantile_lower, lambda t: (*gains(t), 0.5), median, -np.inf, 1),
     "quantile_upper": Limit(bounds.quantile_upper, lambda t: (*gains(t), 0.5), median, np.inf, -1),
     "kappa": of_table(bounds.kappa_lower, score_oracles.kappa, -1, 1),
@@ -201,6 +241,12 @@ def test_a_bad_table_or_seed_is_refused(name, table, seed, message):
         (partial(bounds.improvement_lower, [2.0]), "within span=1"),
         (partial(bounds.improvement_lower, [0.0], span=0), "span must be"),
         (partial(bounds.improvement_lower, [0.0], counts=[1, 2]), "shape of gains"),
+        (partial(bounds.auc_gain_lower, [0, 2], [1, 2], [1, 2]), "only 0 and 1"),
+        (partial(bounds.auc_gain_lower, [0, 1], [1, 2], [1]), "the same rows"),
+        (partial(bounds.auc_gain_lower, [0, 1], [1, 2], [1, np.nan]), "no missing score"),
+        (partial(bounds.balanced_accuracy_gain_lower, [3], [3], [5]), "at most n_samples"),
+        (partial(bounds.fbeta_gain_lower, [[1, 2], [3, 4]]), "truth, model, baseline"),
+        (partial(bounds.fbeta_gain_lower, np.ones((2, 2, 2)), beta=-1), "beta must lie"),
         (partial(bounds.quantile_upper, [[1.0]], 0.5), "one number per row"),
         (partial(bounds.quantile_lower, [1.0], 90), "got 90"),
         (partial(bounds.quantile_upper, [1.0], 0.5, counts=[0.5]), "whole number"),

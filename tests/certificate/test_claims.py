@@ -97,8 +97,8 @@ def test_a_gain_in_recall_is_paired_on_the_positive_rows():
 
 
 def test_a_gain_in_another_score_compares_two_limits():
-    gain = certify_predictions(Y, SAID, scoring="precision", baseline="o").claims.iloc[-1]
-    ours, theirs = (Y[SAID[name] == 1] for name in "bo")
+    gain = certify_predictions(Y, SAID, scoring="jaccard", baseline="o").claims.iloc[-1]
+    ours, theirs = (CORRECT[name][SAID[name] + Y > 0].to_numpy() for name in "bo")
     level = 0.025 / 3 / 2
     assert gain["observed"] == pytest.approx(ours.mean() - theirs.mean())
     upper = 1 - lower_limit(1 - theirs, level)
