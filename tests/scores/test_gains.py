@@ -197,3 +197,11 @@ def test_damaged_evidence_is_refused(scoring, damage):
     document["checksum"] = checksum(document)
     with pytest.raises(ValueError, match="damaged"):
         Certificate.from_json(json.dumps(document))
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "f1", "balanced_accuracy"])
+def test_with_groups_both_models_are_measured_on_the_same_drawn_rows(scoring):
+    groups = np.random.default_rng(1).integers(120, size=300)
+    found, gain = certified(Y, SAID, scoring, groups=groups)
+    assert (gain.construction, gain.n_samples) == ("limit/1", len(set(groups)))
+    assert gain.observed == pytest.approx(gain.baseline_risk - found.empirical_risk)
