@@ -2,82 +2,69 @@
 A release gate
 ==============
 
-Ship a model only if its certified error rate is below a limit. A model that is truly above the
-limit then passes with a probability of at most ``delta``, provided that each attempt is judged on
-rows that no earlier attempt saw.
+Ship a model only if its certified accuracy reaches a limit. A model that is truly below the limit
+then passes with a probability of at most ``delta``, provided that each attempt is judged on rows
+that no earlier attempt saw. A sealed hold-out sees to that.
 """
 
 # %%
-# The gate raises an error, so a test that calls it fails. It keeps each attempt's certificate,
-# also a failed one's, and refuses the same held-out rows twice. (A fingerprint cannot tell that
-# two sets overlap in part: take each release's rows from a new period.)
+# The gate checks that the certificate is about this very model, and that its claim is good enough.
+# Each check raises an error otherwise, which would stop a release job. Here it is printed.
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.cluster import KMeans
+from sklearn.base import BaseEstimator, clone
 from sklearn.neighbors import KNeighborsClassifier
 
-from sklearn_ddwub import Certificate, DDWUBSelector, NotCertifiedError, required_holdout_size
+from sklearn_ddwub import DDWUBSelector, NotCertifiedError, SealedHoldout
 from sklearn_ddwub.plots import HoldoutSizeDisplay
 
-LIMIT, DELTA = 0.12, 0.05
+rng = np.random.default_rng(0)
+X = rng.normal(size=(12_000, 2))
+y = X[:, 1] - np.sin(2 * X[:, 0]) > rng.normal(scale=0.3, size=len(X))
 
 
-def check_release(search: DDWUBSelector, archive: Path) -> None:
+def release(name: str, search: DDWUBSelector, model: BaseEstimator) -> None:
+    rows = search.holdout_indices_
     try:
-        certificate = search.certificate_
-    except NotCertifiedError as error:
-        raise AssertionError(error) from error
-    earlier = [Certificate.from_json(path.read_text()) for path in archive.glob("*.json")]
-    (archive / f"attempt-{len(earlier) + 1}.json").write_text(certificate.to_json())
-
-    used = {each.fingerprint for each in earlier}
-    assert certificate.fingerprint not in used, "These held-out rows have been used before."
-    is_qualified = certificate.approximate or certificate.scope or certificate.grouped
-    assert not is_qualified, certificate.claim
-    assert (certificate.loss, certificate.delta) == ("error rate", DELTA), certificate.claim
-    assert certificate.verify().risk_upper_bound <= LIMIT, certificate.claim
+        certificate = search.certificate_.verify(model=model, X=X[rows], y=y[rows])
+        certificate.require({"accuracy": 0.89})
+    except (NotCertifiedError, ValueError) as error:
+        print(f"{name}: BLOCKED. {error}\n")
+    else:
+        print(f"{name}: passed. {certificate.claim}\n")
 
 
 # %%
-# We expect at most 10% errors on the hold-out, which leaves a margin of two points.
-grid = {"n_neighbors": [5, 15, 45]}
-n_needed = required_holdout_size(LIMIT - 0.10, n_candidates=3, expected_risk=0.10, delta=DELTA)
-print(f"Hold out {n_needed:,} rows.")
+# At first only 80 rows are labelled, and a quarter of them are sealed. That is too few to show
+# anything. The seal draws its own seed, so the figures differ from run to run.
+folder = tempfile.TemporaryDirectory()
+sealed = SealedHoldout(Path(folder.name) / "release.holdout")
 
+
+def attempt(n_rows: int, n_neighbors: list[int]) -> DDWUBSelector:
+    search = DDWUBSelector(KNeighborsClassifier(), {"n_neighbors": n_neighbors}, holdout=sealed)
+    return search.fit(X[:n_rows], y[:n_rows])
+
+
+search = attempt(80, [3, 5, 9])
+release("Too few rows", search, search.best_estimator_)
 
 # %%
-# Four attempts, of which only the last should pass.
-def collect(n_rows: int, period: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(period)
-    X = rng.normal(size=(n_rows, 2))
-    return X, X[:, 1] - np.sin(2 * X[:, 0]) > rng.normal(scale=0.3, size=n_rows)
+# That attempt has spent the sealed rows, so another search on them warns and gets no certificate.
+search = attempt(80, [7])
+release("The same rows again", search, search.best_estimator_)
 
-
-def attempt(model: BaseEstimator, grid: dict, n_rows: int, period: int) -> DDWUBSelector:
-    X_new, y_new = collect(n_rows, period)
-    search = DDWUBSelector(model, grid, delta=DELTA)
-    return search.fit(*collect(1000, period=0), X_holdout=X_new, y_holdout=y_new)
-
-
-attempts = {
-    "too few rows": attempt(KNeighborsClassifier(), grid, 100, period=1),
-    "the same rows again": attempt(KNeighborsClassifier(), {"n_neighbors": [25]}, 100, period=1),
-    "no bounded loss": attempt(KMeans(random_state=0), {"n_clusters": [2]}, 100, period=2),
-    "enough fresh rows": attempt(KNeighborsClassifier(), grid, n_needed, period=3),
-}
-with tempfile.TemporaryDirectory() as folder:
-    for name, search in attempts.items():
-        try:
-            check_release(search, Path(folder))
-        except AssertionError as error:
-            print(f"{name}: BLOCKED. {error}")
-        else:
-            print(f"{name}: passed. {search.certificate_.claim}")
+# %%
+# Once more rows have arrived, a quarter of the new ones certify the next attempt. The certificate
+# is about the selected model, and not about one that is retrained on all rows.
+search = attempt(12_000, [5, 15, 45])
+release("A retrained model", search, clone(search.best_estimator_).fit(X, y))
+release("The selected model", search, search.best_estimator_)
+folder.cleanup()
 
 # %%
 # Every attempt has its own chance ``delta`` of a false bound. To allow for ten attempts at 95%
 # in all, give each ``delta=0.005``.
-_ = HoldoutSizeDisplay.from_estimator(attempts["enough fresh rows"])
+_ = HoldoutSizeDisplay.from_estimator(search)

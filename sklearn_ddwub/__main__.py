@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -40,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, ValueError) as error:
         print(f"{parser.prog}: {given.file}: {error}", file=sys.stderr)
         return _UNUSABLE
-    print(report, flush=True)
+    try:
+        print(report, flush=True)
+    except BrokenPipeError:  # as into `head`; Python flushes once more when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if verdict:
         print(verdict, file=sys.stderr)
     return _FAILED if verdict else _PASSED

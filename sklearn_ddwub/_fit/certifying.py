@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -76,7 +77,8 @@ def _libraries(model: Any) -> Iterator[tuple[str, str]]:
             version = getattr(sys.modules.get(name), "__version__", None)
             if isinstance(version, str) and name not in ("sklearn", "sklearn_ddwub"):
                 yield name, version
-        yield from _libraries(list(model.get_params(deep=False).values()))
+        with suppress(AttributeError):  # a frozen model need not have kept its parameters
+            yield from _libraries(list(model.get_params(deep=False).values()))
 
 
 def _scored_rows(plan: Plan) -> bytes:

@@ -114,9 +114,8 @@ def load(text: str | bytes, cls: type[Loaded], *, in_pickle: bool = False) -> Lo
     try:
         document = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except (ValueError, RecursionError) as error:
-        raise ValueError(
-            f"This is not JSON, or it is damaged: {error}. Pass the file's text, not its name."
-        ) from error
+        advice = " Pass the file's text, not its name." if isinstance(text, str) else ""
+        raise ValueError(f"This is not JSON, or it is damaged: {error}.{advice}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'This is not a certificate: its "format" is not "{FORMAT}".')
     if (version := document.get("format_version", 0)) not in range(1, FORMAT_VERSION + 1):

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -310,6 +311,14 @@ def test_console_that_lacks_a_character_spells_it_out(file, monkeypatch):
     monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert run(file) == 0
     assert rb"na\xefve \u6a21" in console.buffer.getvalue()
+
+
+def test_reader_that_stops_early_does_not_change_the_status(file, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", encoding="utf-8") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert run(file, "--require", "accuracy=0.9") == 0
 
 
 @pytest.mark.processes

@@ -23,7 +23,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_ddwub import Certificate, DDWUBSelector, certify, certify_counts, certify_predictions
+from sklearn_ddwub import (
+    Certificate,
+    DDWUBSelector,
+    SealedHoldout,
+    certify,
+    certify_counts,
+    certify_predictions,
+)
 from sklearn_ddwub.losses import CustomLoss
 
 X, y = make_classification(400, 5, flip_y=0.2, random_state=0)
@@ -215,6 +222,22 @@ def test_precomputed_kernel_needs_the_selector():
     assert certificate.verify(**held_out | {"model": search})
     with pytest.raises(ValueError, match="kernel needs the selector"):
         certificate.verify(**held_out)
+
+
+def test_ensemble_passes_and_a_member_does_not():
+    models = [LogisticRegression(), DecisionTreeClassifier(max_depth=4, random_state=0)]
+    options = {"scoring": "neg_brier_score", "cv": 3, "ensemble": True}
+    search, certificate, held_out = searched(model=models, grid=None, **options)
+    assert certificate.verify(**held_out)
+    with pytest.raises(ValueError, match="stored results"):
+        certificate.verify(**held_out | {"model": search.best_estimator_.estimators_[0]})
+
+
+def test_sealed_rows_pass_on_a_later_attempt_too(tmp_path):
+    sealed = SealedHoldout(tmp_path / "holdout")
+    for n_rows in (200, 400):
+        _, certificate, held_out = searched(y[:n_rows], X[:n_rows], holdout=sealed)
+        assert certificate.verify(**held_out)
 
 
 def test_custom_loss_must_be_passed():
