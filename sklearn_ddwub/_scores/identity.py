@@ -66,11 +66,11 @@ def _possible_targets(score: Score) -> Iterator[KnownTargets]:
 
 
 def _has_settings_of(stored: Criterion, wanted: Criterion, ignored: set[str]) -> bool:
-    own, asked = (vars(each._with_fixed_classes()) for each in (stored, wanted))
+    own, asked = stored._with_fixed_classes(), wanted._with_fixed_classes()
     is_same_kind = stored.key == wanted.key if wanted.key else type(stored) is type(wanted)
     return is_same_kind and all(
-        own.get(name) == value
-        for name, value in asked.items()
+        getattr(own, name, None) == value
+        for name, value in vars(asked).items()
         if name not in ignored and not (name in _CAPS and value is None)
     )
 

@@ -226,6 +226,7 @@ def test_malformed_conditions_are_refused(conditions, cause):
         ("2/auc-classes", ["roc_auc_ovr"], ["roc_auc"]),
         ("2/specificity", ["specificity"], ["recall"]),
         ("2/log-loss", ["neg_log_loss"], []),
+        ("2/mse", ["neg_mean_squared_error"], ["neg_root_mean_squared_error"]),
         ("2/r2", ["r2"], []),
     ],
 )
