@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -60,7 +59,7 @@ def judge_seal(findings: Findings, seal: Seal, holdout: Holdout) -> None:
             "No sealed row is left to score: there are none, or they are copies of open rows. Pass "
             "all rows to `fit`, and not just `open_rows`; or add new rows to the table."
         )
-    elif seal.store.id_kind == "index label" and not pd.Index(seal.ids[split.test]).is_unique:
+    elif seal.repeats_labels(split.test):
         findings.objections.append(REPEATED_LABELS)
     findings.assumptions.append(
         "The sealed rows were not seen before this attempt, nor before they were sealed."
@@ -84,7 +83,12 @@ def plan_attempt(
         (digests[id(each.configuration.template)], each.configuration.overrides)
         for each in candidates
     ]
-    compared = {name: value for name, value in vars(settings).items() if name not in _NOT_COMPARED}
+    # Without those that are switched off, a parameter that a later release adds changes nothing.
+    compared = {
+        name: value
+        for name, value in vars(settings).items()
+        if name not in _NOT_COMPARED and value is not None and value is not False
+    }
     kinds = ", ".join(dict.fromkeys(map(_kind_of, templates.values())))[:_LONGEST_DESCRIPTION]
     description = (
         f"a search of {len(candidates):,} candidate{'s' * (len(candidates) > 1)} ({kinds})"

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._search import Rows, take_rows
-from .._tables import Hashes, Mask, check_row_order, read_groups
+from .._tables import Hashes, Indices, Mask, check_row_order, read_groups
 from ..exceptions import warn
 from .keyed_hash import hash_values
 from .sample import find_fault, take_sample
@@ -99,7 +99,7 @@ class SealedHoldout:
             read_groups(groups, len(rows))
             check_row_order("groups", groups, X, "X")
         seal = apply_seal(self, rows, groups)
-        if seal.store.id_kind == "index label" and not X.index.is_unique:
+        if seal.repeats_labels(slice(None)):
             warn(f"{REPEATED_LABELS} Until then a search may get no certificate.")
         given = (rows.X, rows.y) if groups is None else (rows.X, rows.y, groups)
         return tuple(take_rows(each, np.flatnonzero(~seal.closed)) for each in given)
@@ -123,6 +123,10 @@ class Seal:
     def attempt(self) -> int:
         """Which attempt the closed rows are for, counting from 1."""
         return len(self.store.attempts) + (not self.is_spent)
+
+    def repeats_labels(self, rows: Indices | slice) -> bool:
+        """Tell whether the ids are index labels, of which these rows share some."""
+        return self.store.id_kind == "index label" and not np.diff(np.sort(self.ids[rows])).all()
 
 
 def apply_seal(holdout: SealedHoldout, rows: Rows, groups: Any) -> Seal:

@@ -25,6 +25,12 @@ _INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.u
 
 def hash_values(values: Any, seed: str) -> Hashes:
     """Hash a column, or the rows of a ``MultiIndex``. None of the values may be missing."""
+    sliceable = values.iloc if isinstance(values, pd.Series) else values
+    parts = (sliceable[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE))
+    return np.concatenate([np.empty(0, np.uint64), *(_hash_part(part, seed) for part in parts)])
+
+
+def _hash_part(values: Any, seed: str) -> Hashes:
     if isinstance(values, pd.MultiIndex):
         levels = [values.get_level_values(level) for level in range(values.nlevels)]
         parts = [hash_values(level, seed) for level in levels]
@@ -47,13 +53,8 @@ def hash_values(values: Any, seed: str) -> Hashes:
 
 def hash_words(columns: list[Any], seed: str, kind: str) -> Hashes:
     """Hash messages that consist of one 64-bit integer from each column."""
-    key, hashes = _key(seed, kind), np.empty(len(columns[0]), np.uint64)
-    for start in range(0, len(hashes), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
-        words = [column[part].astype(np.uint64) for column in columns]
-        length = np.full_like(words[0], (8 * len(columns) % 256) << 56)
-        hashes[part] = _siphash(key, [*words, length])
-    return hashes
+    length = np.full(len(columns[0]), (8 * len(columns) % 256) << 56, np.uint64)
+    return _siphash(_key(seed, kind), [*(column.astype(np.uint64) for column in columns), length])
 
 
 def hash_bytes(messages: list[bytes], key: bytes) -> Hashes:
@@ -78,16 +79,13 @@ def _hash_floats(numbers: NDArray[np.float64], seed: str) -> Hashes:
 
 
 def _hash_objects(cells: NDArray[Any], seed: str) -> Hashes:
-    hashes = np.empty(len(cells), np.uint64)
     if (inferred := pd.api.types.infer_dtype(cells)) == "integer":
         with suppress(OverflowError):
             return hash_values(cells.astype(np.int64), seed)
     if inferred == "string":
-        for start in range(0, len(cells), _AT_ONCE):
-            part = slice(start, start + _AT_ONCE)
-            messages = [text.encode("utf-8", "surrogatepass") for text in cells[part]]
-            hashes[part] = hash_bytes(messages, _key(seed, "text"))
-        return hashes
+        messages = [text.encode("utf-8", "surrogatepass") for text in cells]
+        return hash_bytes(messages, _key(seed, "text"))
+    hashes = np.empty(len(cells), np.uint64)
     plain = np.fromiter(map(_plain, cells), object, len(cells))
     codes, types = pd.factorize(np.fromiter(map(type, plain), object, len(plain)))
     for code, kind in enumerate(types):

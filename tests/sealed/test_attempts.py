@@ -272,6 +272,7 @@ def test_kernel_works_with_and_without_a_certificate(sealed, first):
     assert search.set_params(cv=None).fit(kernel, y).score_lower_bound_ > 0.7
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_rows_that_the_folds_never_test_are_not_scored(sealed, first):
     folds = np.arange(400) % 3 - 1
     search = selector(sealed, cv=PredefinedSplit(folds)).fit(*first, groups=np.arange(400))
