@@ -33,6 +33,7 @@ from .._search import (
     TrainTest,
     checked_scores,
     describe,
+    one_of_each_structure,
     take_rows,
 )
 from ..bounds import Floats
@@ -84,7 +85,7 @@ class Recorder:
     def of(cls, plan: Plan) -> "Recorder":
         """Settle what is to be recorded in a search."""
         settings, request, classes = plan.settings, plan.request, None
-        if any(is_classifier(each.configuration.template) for each in plan.candidates):
+        if any(map(is_classifier, one_of_each_structure(plan.candidates))):
             classes = np.unique(take_rows(plan.data.rows.labels, plan.splits.labelled_train))
         n_columns = len(plan.splits.folds) * (1 if classes is None else len(classes))
         return cls(

@@ -222,7 +222,7 @@ def _blend_outcome(
     results, remarks = held_out_results(plan, request, folds, holdout, {best: 0.0}), []
     if len(weights) > 1:
         names = list(results.names)
-        names[best] = f"a blend of {len(weights)} candidates"
+        names[best] = f"a blend of {len(weights)} models"
         results, remarks = replace(results, names=names), [describe_members(plan, weights)]
     return Outcome(
         folds, holdout, request, best, model, result.fit_time, results, (), weights, remarks

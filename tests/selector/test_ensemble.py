@@ -180,7 +180,7 @@ def test_blend_is_certified_with_all_of_delta_and_its_members_are_named():
     assert search.empirical_risk_ == wrong / 200
     assert search.risk_upper_bound_ <= beta.ppf(0.95, wrong + 1, 200 - wrong) + 1e-9
     assert certificate.evidence.n_finalists == 1
-    assert (certificate.best_name, certificate.n_candidates) == ("a blend of 4 candidates", 4)
+    assert (certificate.best_name, certificate.n_candidates) == ("a blend of 4 models", 4)
     loaded = Certificate.from_json(certificate.to_json())
     loaded.verify()
     for column, weight in enumerate(search.cv_results_["weight"]):
@@ -239,6 +239,12 @@ def test_targets_as_users_have_them(form):
     ours, theirs = (clone(search).fit(features, each) for each in (target, clean))
     assert ours.cv_results_["weight"].max() < 1
     np.testing.assert_array_equal(ours.predict(features), theirs.predict(features))
+
+
+def test_models_that_a_grid_puts_into_an_empty_step():
+    grid = {"model": [GaussianNB(), LogisticRegression()]}
+    search = blend(Pipeline([("model", None)]), param_grid=grid).fit(X, y)
+    assert type(search.best_estimator_) is VotingClassifier
 
 
 def test_class_that_a_fold_is_not_trained_on():
@@ -337,6 +343,14 @@ def test_race_blends_its_survivors():
     assert np.count_nonzero(results["weight"]) > 1
 
 
+def test_race_on_large_data_blends_on_its_one_fold():
+    grid = {"column": range(4), "slope": [1, 0.5, -1]}
+    search = blend(Reader(), param_grid=grid, scoring=None, cv=5, race=True, assume_iid=True)
+    results = search.fit(*signals(0, 20_000)).cv_results_
+    assert np.isnan(results["split1_test_score"]).all()
+    np.testing.assert_allclose(results["weight"][::3], 0.25, atol=0.11)
+
+
 @pytest.mark.parametrize("how", ["threads", "memory", "refetched"])
 def test_speed_and_saving_memory_change_nothing(how, tmp_path, monkeypatch):
     monkeypatch.setattr(ensemble, "_N_LEADERS", 4)
@@ -355,6 +369,7 @@ def test_speed_and_saving_memory_change_nothing(how, tmp_path, monkeypatch):
 @pytest.mark.processes
 def test_worker_processes_change_nothing():
     ours, theirs = (blend(n_jobs=n_jobs).fit(X, y) for n_jobs in (2, None))
+    assert type(ours.best_estimator_) is VotingClassifier
     np.testing.assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
 
 
@@ -405,8 +420,8 @@ def test_refusals(search, target, message):
 
 
 @pytest.mark.simulation
-def test_coverage_of_a_blend_of_many_useless_candidates():
-    """Any fixed blend of `Reader`s has a known risk. One that saw the held-out rows fails this."""
+def test_coverage_of_a_blend_of_many_weak_candidates():
+    """Any blend of `Reader`s has a known risk. The held-out error itself is too small a bound."""
     n_runs, strength, misses, n_blends = 100, 0.05, [], 0
     for seed in range(n_runs):
         search = blend(Reader(slope=0.25), param_grid={"column": range(10)}, scoring=None, cv=2)
