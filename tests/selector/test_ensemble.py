@@ -182,7 +182,7 @@ def test_blend_is_certified_with_all_of_delta_and_its_members_are_named():
     assert certificate.evidence.n_finalists == 1
     assert (certificate.best_name, certificate.n_candidates) == ("a blend of 4 models", 4)
     loaded = Certificate.from_json(certificate.to_json())
-    loaded.verify()
+    loaded.verify(model=search.best_estimator_, X=features[rows], y=target[rows])
     for column, weight in enumerate(search.cv_results_["weight"]):
         assert f"{weight:.0%} Reader(column={column})" in " ".join(str(loaded).split())
 
