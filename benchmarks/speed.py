@@ -3,6 +3,7 @@
     export OMP_NUM_THREADS=1  # so that a worker is one core, for every search
     python -m benchmarks.speed same        the same work, against the fastest peer
     python -m benchmarks.speed unseeded    the same for forests without a seed
+    python -m benchmarks.speed rules       each sharing rule switched off, against it switched on
 
 Add words to run only the grids whose names contain one of them.
 """
@@ -12,19 +13,20 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from dask_ml.model_selection import GridSearchCV as DaskGridSearchCV
 from scipy.stats import gmean
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
-from benchmarks.speed_grids import GRIDS, Grid
+from benchmarks.speed_grids import GRIDS, GRIDS_BY_RULE, Grid
 from sklearn_ddwub import DDWUBSelector
+from sklearn_ddwub._search.sharing.table import RULES, STEP_RULES
 
 # Whether the data is large, whether it is a DataFrame, and the number of workers. Each pair of
 # these settings occurs in every combination.
@@ -33,20 +35,24 @@ MOST_ROUNDS, SECONDS_PER_SEARCH = 7, 1.0
 TINY_SECONDS = 0.05
 
 
-def best_times(runs: dict[str, Callable[[], Any]]) -> tuple[dict, dict]:
+def best_times(
+    runs: dict[str, Callable[[], Any]], clock: Callable[[], float] = perf_counter
+) -> tuple[dict, dict]:
     """Take turns, so that a slow spell hits every search, and repeat those that are short."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     results = {}
     for _ in range(MOST_ROUNDS):
         for name, run in runs.items():
             if sum(times[name]) < SECONDS_PER_SEARCH:
-                start = perf_counter()
+                start = clock()
                 results[name] = run()
-                times[name].append(perf_counter() - start)
+                times[name].append(clock() - start)
     return {name: min(seconds) for name, seconds in times.items()}, results
 
 
 def same_work(grid: Grid, X: Any, y: Any, n_jobs: int, *, seeded: bool) -> dict[str, Any]:
+    from dask_ml.model_selection import GridSearchCV as DaskGridSearchCV  # `rules` runs without it
+
     estimator = grid.estimator if seeded else clone(grid.estimator).set_params(random_state=None)
     ours = DDWUBSelector(estimator, grid.param_grid, n_jobs=n_jobs)
 
@@ -122,12 +128,35 @@ def report_unseeded(grids: dict[str, Grid]) -> None:
     report_same_work({name: grid for name, grid in grids.items() if "forest" in name}, seeded=False)
 
 
+def scores_without(rule: str | None, grid: Grid, X: Any, y: Any) -> Any:
+    """Search in this process, with the sharing rule of that name taken out of its table."""
+    with patch.dict(RULES), patch.dict(STEP_RULES):
+        for table in (RULES, STEP_RULES):
+            for estimator in [name for name, each in table.items() if each.__name__ == rule]:
+                del table[estimator]
+        search = DDWUBSelector(grid.estimator, grid.param_grid).fit(X, y)
+    return search.cv_results_["mean_test_score"]
+
+
+def report_rules(grids: dict[str, Grid]) -> None:
+    assert GRIDS_BY_RULE.keys() == {each.__name__ for each in (RULES | STEP_RULES).values()}
+    for rule, grid in grids.items():
+        X, y = grid.sample(large=False, as_frame=False)
+        off = {"on": None, "off": rule}
+        runs = {name: partial(scores_without, off[name], grid, X, y) for name in off}
+        seconds, scores = best_times(runs, process_time)
+        np.testing.assert_array_equal(scores["on"], scores["off"])
+        ratio = seconds["off"] / seconds["on"]
+        print(f"{rule} | {len(y)} rows | {len(scores['on'])} candidates | {ratio:.2f}", flush=True)
+
+
 if __name__ == "__main__":
-    reports = {"same": report_same_work, "unseeded": report_unseeded}
+    reports = {"same": report_same_work, "unseeded": report_unseeded, "rules": report_rules}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("report", choices=reports)
     parser.add_argument("words", nargs="*", default=[""])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    chosen = {name: grid for name, grid in GRIDS.items() if any(w in name for w in options.words)}
+    grids = GRIDS_BY_RULE if options.report == "rules" else GRIDS
+    chosen = {name: grid for name, grid in grids.items() if any(w in name for w in options.words)}
     reports[options.report](chosen)

@@ -1,7 +1,8 @@
 """The searches that the speed benchmark times, on real data.
 
 The first 28 have the parameter values of grids in public code and tutorials. A CatBoost grid and
-four pipelines follow. Every estimator is seeded and uses one thread.
+four pipelines follow. Last comes a grid for each sharing rule.
+Every estimator is seeded and uses one thread.
 """
 
 from collections.abc import Callable
@@ -17,13 +18,15 @@ from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.model_selection import ParameterSampler
+from sklearn.model_selection import FixedThresholdClassifier, ParameterSampler
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -343,5 +346,74 @@ GRIDS = {
             "tfidftransformer__use_idf": [True, False],
             "multinomialnb__alpha": [0.01, 0.1, 0.3, 1],
         },
+    ),
+}
+
+
+def on_rows(name: str, n_rows: int) -> Grid:
+    return GRIDS[name]._replace(source=GRIDS[name].source._replace(small=n_rows))
+
+
+ADA_BOOST = {"n_estimators": [50, 100, 200], "learning_rate": [0.1, 1.0]}
+
+# By the name of the rule's class. Only the small sample is used.
+GRIDS_BY_RULE = {
+    "Tree": on_rows("tree 1", 2000),
+    "Forest": GRIDS["forest 2"],
+    "GradientBoosting": GRIDS["gradient boosting"]._replace(
+        param_grid={"n_estimators": [50, 100, 200], "learning_rate": [0.01, 0.1, 0.2]}
+    ),
+    "HistogramBoosting": GRIDS["histogram boosting"],
+    "AdaBoostVotes": Grid(
+        keel("phoneme", 500, 0), ensemble.AdaBoostClassifier(random_state=0), ADA_BOOST
+    ),
+    "Ensemble": Grid(
+        Source(shower_lengths, 500, 0), ensemble.AdaBoostRegressor(random_state=0), ADA_BOOST
+    ),
+    "Bagging": Grid(
+        keel("phoneme", 500, 0),
+        ensemble.BaggingClassifier(random_state=0),
+        {"n_estimators": [10, 50, 100], "max_samples": [0.5, 0.7, 1.0]},
+    ),
+    "XGBoost": GRIDS["XGBoost 1"],
+    "LightGBM": GRIDS["LightGBM"],
+    "CatBoost": GRIDS["CatBoost"],
+    "Logistic": GRIDS["logistic 3"],
+    "Iterative": Grid(
+        scaled("spambase", 2000, 0),
+        SGDClassifier(random_state=0),
+        {"alpha": [1e-4, 1e-3, 1e-2], "penalty": ["l2", "l1"], "max_iter": [1000, 2000, 5000]},
+    ),
+    "Perceptrons": Grid(
+        scaled("phoneme", 500, 0),
+        MLPClassifier(random_state=0),
+        {
+            "hidden_layer_sizes": [(20,), (50,)],
+            "solver": ["sgd", "adam"],
+            "alpha": [1e-4, 0.05],
+            "learning_rate": ["constant", "adaptive"],
+        },
+    ),
+    "Neighbors": on_rows("k-NN 1", 2000),
+    "SupportVectorVotes": on_rows("SVM 3", 2000),
+    "SupportVectors": Grid(
+        Source(lambda: (scaled("magic", 0, 0).load()[0].iloc[:, 1:], shower_lengths()[1]), 2000, 0),
+        SVR(),
+        {"C": [0.1, 1, 10], "kernel": ["linear", "rbf"], "gamma": ["scale", 0.01, 0.1]},
+    ),
+    "Thresholds": Grid(
+        scaled("spambase", 2000, 0),
+        FixedThresholdClassifier(LOGISTIC),
+        {"threshold": np.linspace(0.1, 0.9, 9)},
+    ),
+    "Terms": Grid(
+        Source(dna_sequences, 1000, 0),
+        make_pipeline(CountVectorizer(analyzer="char", ngram_range=(3, 5)), MultinomialNB()),
+        {"countvectorizer__min_df": [1, 2, 5], "countvectorizer__max_df": [0.5, 0.75, 1.0]},
+    ),
+    "ScoredFeatures": Grid(
+        scaled("spambase", 1000, 0),
+        make_pipeline(SelectKBest(partial(mutual_info_classif, random_state=0)), LOGISTIC),
+        {"selectkbest__k": [5, 10, 20, 40], "logisticregression__C": [0.1, 1, 10]},
     ),
 }
