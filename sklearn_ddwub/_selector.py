@@ -175,7 +175,8 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
     race : bool, default=False
-        With several splits, whether to drop hopeless candidates between folds.
+        With several splits, whether to drop hopeless candidates between folds. From 20,000 rows
+        on, a sample screens the candidates, and usually only the first fold is run.
     ensemble : bool, default=False
         With several splits, whether to select a weighted average of candidates: a soft
         ``VotingClassifier`` or a ``VotingRegressor``, or the best candidate alone if that scores
