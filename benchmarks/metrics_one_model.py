@@ -38,7 +38,6 @@ EITHER += ["neg_brier_score", "neg_log_loss"]
 BINARY = ["sensitivity", "specificity", "precision", "npv", "f1", "jaccard", "f2"]
 BINARY += ["roc_auc", "average_precision"]
 MULTICLASS = ["top_k_accuracy", "precision_macro", "f1_macro", "f2_macro", "jaccard_macro"]
-MULTICLASS += ["roc_auc_ovr"]
 # The name of a group of results, and the query that picks them.
 GROUPS = {
     "ROC AUC, 150 or more positives": "score == 'roc_auc' and many",
@@ -132,10 +131,7 @@ def resampled_scores(y: Array, probabilities: Array, weights: Array) -> dict[str
     if n_classes == 2:
         auc, precision = scores_of_ranks(y == 1, probabilities[:, 1], weights)
         return scores | {"roc_auc": auc, "average_precision": precision}
-    # A quarter of the resamples keeps 26 classes affordable.
-    few = weights[: len(weights) // 4]
-    aucs = [scores_of_ranks(y == c, probabilities[:, c], few)[0] for c in range(n_classes)]
-    return scores | {"roc_auc_ovr": np.nanmean(aucs, axis=0)}
+    return scores
 
 
 def earlier_limit(score: str, measured: Any) -> float:
@@ -225,7 +221,7 @@ def time_limits() -> None:
     print("|---|---|---|---|---|")
     for score, n_classes in [
         *((score, 2) for score in ("roc_auc", "average_precision", "f2", "kappa")),
-        *((score, 10) for score in ("roc_auc_ovr", "f1_macro", "f1_weighted", "kappa")),
+        *((score, 10) for score in ("f1_macro", "f1_weighted", "kappa")),
     ]:
         objective, seconds = objective_for(score, n_classes), []
         for n in (2000, 10**6):

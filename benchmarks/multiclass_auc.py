@@ -19,13 +19,13 @@ from benchmarks.metrics_one_model import (
     SIZES,
     objective_for,
     populations,
-    resampled_scores,
+    scores_of_ranks,
 )
 from sklearn_ddwub import certify_predictions
 from sklearn_ddwub._scores.ranking import RocAuc
 
 SCORES = ("roc_auc_ovr", "roc_auc_ovr_weighted", "roc_auc_ovo")
-N_RESAMPLES = 1000
+N_RESAMPLES = 250
 
 
 def compare_widths() -> None:
@@ -48,7 +48,11 @@ def compare_widths() -> None:
                 limit = measured.upper_limit(ALPHA)
                 run[name] = limit - measured.risk
                 run["false"] += name in SCORES and limit < truths[name]
-            aucs = resampled_scores(y[rows], probabilities[rows], weights[n])["roc_auc_ovr"]
+            each = (
+                scores_of_ranks(y[rows] == c, probabilities[rows, c], weights[n])[0]
+                for c in classes
+            )
+            aucs = np.nanmean(list(each), axis=0)
             runs.append(run | {"bootstrap": 1 - measured.risk - np.quantile(aucs, ALPHA)})
     table = pd.DataFrame(runs)
     print(f"False limits: {table.pop('false').sum()} of {len(table) * len(SCORES)}")

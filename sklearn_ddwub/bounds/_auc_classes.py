@@ -142,8 +142,12 @@ def class_places(y: Integers, scores: NDArray[Any]) -> Integers:
     """
     places = np.empty(scores.shape[::-1], dtype="<u4")
     for code, column in enumerate(scores.T):
-        own = np.sort(column[y == code])
-        places[code] = own.searchsorted(column, "left") + own.searchsorted(column, "right")
+        order = np.ascontiguousarray(column).argsort()
+        ranked = column[order]
+        own = ranked[(y == code)[order]]
+        # A row of the class adds 1 to the places from its first tie on, and 1 beyond its last.
+        steps = np.append(ranked.searchsorted(own, "left"), ranked.searchsorted(own, "right"))
+        places[code, order] = np.bincount(steps, minlength=len(y) + 1)[:-1].cumsum()
     return places
 
 
