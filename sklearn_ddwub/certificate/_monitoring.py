@@ -22,8 +22,9 @@ from ._printing import as_plain
 from ._report import claim_measure
 from ._statement import Statement
 
-# The keys of the scores beside the means that have terms, for a file that only names them.
-_WITH_TERMS = re.compile(r"precision|recall|sensitivity|specificity|npv|f[\d.]+|jaccard|roc_auc")
+# The keys of one class's ratios, for a file that only names its scores.
+_WITH_TERMS = re.compile(r"precision|recall|sensitivity|specificity|npv|f[\d.]+|jaccard")
+_TOP_K = re.compile(r"top-\d+ error rate")
 _ROUNDING = 1e-12
 
 
@@ -75,12 +76,10 @@ def watch(certificate: Statement, log: Log, loss: Any) -> list[Watch]:
     watches = []
     for claim, part in zip(claims, has_part, strict=True):
         is_monitored = part and (claim.column is None or bool(log.subgroups))
-        if not (is_monitored and log.rows_in(claim.column, claim.value).size):
-            watches.append(Watch(claim, is_monitored))
-        elif claim.score in measurable:
+        if is_monitored and log.rows_in(claim.column, claim.value).size:
             watches.append(_run(claim, measurable[claim.score], log, alpha))
-        else:  # an old file's score that turned out to have no terms
-            watches.append(Watch(claim, is_monitored=False))
+        else:
+            watches.append(Watch(claim, is_monitored))
     return watches
 
 
@@ -105,16 +104,16 @@ def _can_be_contradicted(claim: Claim, grouped: bool) -> bool:
     if score.criterion is not None:
         has_terms = objective_of(score, grouped=grouped).has_terms
     else:
-        is_listed = score.covers_labels and bool(_WITH_TERMS.fullmatch(score.key or ""))
+        key = score.key if score.covers_labels else None
+        is_listed = not grouped if key == "roc_auc" else bool(_WITH_TERMS.fullmatch(key or ""))
         has_terms = is_listed or isinstance(certified, ErrorCount | MeanLoss)
     least, worst = certified.in_units(0.0), certified.in_units(1.0)
     return has_terms and least < _certified_risk(claim) < worst - _ROUNDING * claim.scale
 
 
 def _read_for(scores: list[Score], log: Log, loss: Any, grouped: bool) -> dict[Score, _Measurable]:
-    """Read the log once for each score that has terms."""
-    found = {score: _objective_and_classes(score, log, loss, grouped) for score in set(scores)}
-    found = {score: found[score] for score in scores if found[score][0].has_terms}
+    """Read the log once for each score."""
+    found = {s: _objective_and_classes(s, log, loss, grouped) for s in dict.fromkeys(scores)}
     log.check_serves([objective for objective, _ in found.values()])
     for score in found:
         # Otherwise the held-out rows had other labels too, and the claim allows for them.
@@ -130,7 +129,8 @@ def _objective_and_classes(
     score: Score, log: Log, loss: Any, grouped: bool
 ) -> tuple[Objective, Any]:
     classes: Any = score.classes or None
-    if classes is None and score.criterion is None and score.is_metric:
+    is_about_classes = score.is_metric or _TOP_K.fullmatch(score.risk_name)
+    if classes is None and score.criterion is None and is_about_classes:
         classes = log.classes(score.name)
     objective = objective_of(score, loss, grouped=grouped, classes=classes)
     is_described = objective.criterion.stored_as is not None  # a custom loss is told no classes

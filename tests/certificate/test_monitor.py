@@ -355,6 +355,24 @@ def test_an_old_file_says_what_to_pass(name, scoring, predictions):
     assert early["status"].item() == "not contradicted"
 
 
+def test_a_top_k_accuracy_that_is_only_named_takes_its_classes_from_the_log():
+    y = ROWS % 3
+    certificate = certify_predictions(y, {"model": np.eye(3)[y]}, scoring="top_k_accuracy")
+    old = replace(certificate, deciding=replace(certificate.deciding, criterion=None, classes=()))
+    scores = np.random.default_rng(0).dirichlet([1, 1, 1], len(y))
+    table = old.monitor(y, scores, loss="top_k_accuracy")
+    pd.testing.assert_frame_equal(table, certificate.monitor(y, scores))
+
+
+def test_an_auc_about_groups_gets_no_part_of_delta_even_if_the_file_only_names_it():
+    labels, groups = np.array([b"no", b"yes"])[Y], ROWS // 2  # JSON cannot hold these classes
+    issued = certify_predictions(labels, 1.0 * Y, scoring="roc_auc", groups=groups)
+    certificate = Certificate.from_json(issued.to_json())
+    for n in (0, len(Y)):
+        table = certificate.monitor(labels[:n], SCORES[:n], groups=groups[:n])
+        assert table["status"].item() == "not monitored"
+
+
 def test_an_old_file_that_holds_enough_needs_no_loss():
     assert stored("1/rows").monitor(Y, 1 - Y)["status"].item() == "contradicted"
     assert stored("1/hoeffding").monitor([5] * 200)["status"].item() == "contradicted"
