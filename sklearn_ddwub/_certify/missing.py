@@ -20,7 +20,7 @@ def check_missing(missing: Any) -> bool:
 
 def _gaps_in(predictions: Any) -> Array:
     is_missing = np.atleast_1d(pd.isna(dense(predictions)))
-    return is_missing.reshape(len(is_missing), -1).any(axis=1)
+    return np.asarray(is_missing.reshape(len(is_missing), -1).any(axis=1))
 
 
 def remark_on_gaps(predictions: Any, *, has_baseline: bool) -> str:

@@ -15,6 +15,8 @@ from .arrays import Array, as_numbers, as_values, same_shape
 # A code keeps the exponent and 12 binary places, so an error grows by at most 1 part in 4,096.
 _DROPPED_BITS = 40
 _INFINITY = 0x7FF000
+# Room for coarsened codes, and for predictions in single precision.
+_ROUNDING = 0.01
 _PAIR = np.dtype([("code", "<u4"), ("count", "<u4")])
 
 
@@ -65,6 +67,14 @@ def are_errors_of(packed: bytes, n_samples: int) -> bool:
         return True
     pairs = np.frombuffer(packed, dtype=_PAIR)
     return bool(pairs["count"].sum() == n_samples and (pairs["code"] <= _INFINITY).all())
+
+
+def are_same_errors(packed: bytes, other: bytes) -> bool:
+    """Return whether the sorted errors of equally many rows agree but for rounding."""
+    both = (np.frombuffer(each, dtype=_PAIR) for each in (packed, other))
+    own, others = (_values(pairs["code"]).repeat(pairs["count"]) for pairs in both)
+    typical = own[np.isfinite(own)].sum() / len(own)
+    return np.allclose(own, others, rtol=_ROUNDING, atol=_ROUNDING * typical)
 
 
 def error_quantile_upper(packed: bytes, q: float, alpha: float) -> float:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -15,6 +16,8 @@ from ._printing import DOWN, as_plain, confidence, number
 from ._statement import Statement
 
 _GAIN, _DECIDING = "gain", "score"
+# The keys of scores for which scikit-learn has a function, but no scorer's name.
+_OTHER_KEYS = re.compile(r"cohen_kappa|f[\d.]+(_[a-z]+)?|neg_mean_(pinball_loss|tweedie_deviance)")
 _ALLOW = "Pass allow_qualified=True to accept that."
 
 
@@ -85,7 +88,7 @@ def _scorer_or_loss(key: Any, scores: set[Score]) -> Any:
     names = [*get_scorer_names(), *SCORE_FUNCTIONS]
     if callable(key) or key in names:
         return as_scorer(key)
-    if any(key is not None and key == score.key for score in scores):  # such as "cohen_kappa"
+    if isinstance(key, str) and (_OTHER_KEYS.fullmatch(key) or key in {s.key for s in scores}):
         return key
     names += [_GAIN, _DECIDING, *(score.alias for score in scores if score.alias)]
     close = difflib.get_close_matches(str(key), names, n=1)
@@ -163,6 +166,10 @@ def _why_no_claim(condition: Condition, certificate: Statement) -> str:
         return "There is no claim on a gain. Pass a `baseline` when certifying."
     scores = {claim.score for claim in certificate._claims}
     reason = f"There is no claim on {condition.name}. {_listed(scores)}"
+    if any(condition.name == as_plain(repr(s.key)) and not s.is_metric for s in scores):
+        return (
+            f"{reason} That name leaves a setting open, so use its key of `scoring`, or a scorer."
+        )
     if any(s.is_metric and s.criterion is None and s.chosen_classes is None for s in scores):
         return (
             f"{reason} The file holds too little to tell which classes they are about. If you "

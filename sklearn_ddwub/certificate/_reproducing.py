@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from sklearn.base import is_regressor
 
 from .._guarantee import Claim
 from .._scores import Array, GivenResults, Measurement, Objective, Response, as_values, positions
+from .._scores.errors import are_same_errors
+from .._scores.metrics import RandomisedLimits
 from .._tables import Table, UnreadableError, fingerprint, in_order_of, read_groups
 from ..exceptions import warn
 from ._objectives import objective_of
@@ -20,6 +22,8 @@ from ._statement import Statement
 
 # Room for predictions that were computed in single precision on another machine.
 _OF_THE_RISK, _OF_THE_RANGE = 1e-5, 1e-7
+# A limit reads rounded losses, and noise can move one to the next step.
+_OF_THE_LIMIT = 2e-3
 _LAST_PLACES = 16
 _WHICH_ROWS = (
     "Pass X_holdout and y_holdout, or else the rows at the selector's holdout_indices_, as its "
@@ -119,7 +123,7 @@ class _Rerun:
             if unknown:
                 return f"y has the label {unknown[0]!r}, and the classes are {list(classes)}"
         try:
-            has_same_total = self._repeats(deciding, self._measure(deciding))
+            has_same_total = _has_risk_of(deciding, self._measure(deciding))
         except ValueError as error:
             return f"their fingerprint differs. {str(error).rstrip('.')}"
         if has_same_total:
@@ -134,26 +138,34 @@ class _Rerun:
         for place, claim in enumerate(self.certificate._claims):
             if claim.column is not None or claim.versus is not None or not claim.measurements:
                 continue
-            measured = self._measure(claim)
-            if not self._repeats(claim, measured):
-                new, old = (claim.score.value(m.risk) for m in (measured, claim.measurements[0]))
-                yield f"its {claim.score.name} is {new:.7g}, and the stored one is {old:.7g}"
-            elif place == 0 and not self.certificate.evidence.has_rows_of(measured):
-                yield f"its {claim.score.name} is the same, but it is wrong on other rows"
+            fault = self._fault(claim, self._measure(claim), decides=place == 0)
+            # Noise in the last digit breaks a tie between scores, which a ranking would notice.
+            if fault and self._fault(
+                claim, self._measure(claim, joins_ties=True), decides=place == 0
+            ):
+                yield f"its {claim.score.name} {fault}"
 
-    def _repeats(self, claim: Claim, measured: Measurement) -> bool:
-        def is_close(fresh: Measurement) -> bool:
-            old, room = claim.measurements[0].risk, _OF_THE_RANGE * claim.scale
-            return math.isclose(fresh.risk, old, rel_tol=_OF_THE_RISK, abs_tol=room)
-
-        # Noise in the last digit breaks a tie between scores, which a ranking would notice.
-        return is_close(measured) or is_close(self._measure(claim, joins_ties=True))
+    def _fault(self, claim: Claim, fresh: Measurement, *, decides: bool) -> str | None:
+        """Say how a measurement differs. The deciding claim keeps the most to compare with."""
+        stored = claim.measurements[0]
+        if not _has_risk_of(claim, fresh):
+            new, old = claim.score.value(fresh.risk), claim.score.value(stored.risk)
+            return f"is {new:.7g}, and the stored one is {old:.7g}"
+        if decides and not self.certificate.evidence.has_rows_of(fresh):
+            return "is the same, but it is wrong on other rows"
+        has_errors = decides and stored.errors and fresh.errors
+        if has_errors and not are_same_errors(stored.errors, fresh.errors):
+            return "is the same, but its errors have other sizes"
+        if _has_worse_limit(claim, fresh, self.certificate.delta):
+            return "is the same, but comes from other results, which give a worse bound"
+        return None
 
     def _measure(self, claim: Claim, *, joins_ties: bool = False) -> Measurement:
         classes = getattr(self.model, "classes_", None)
         objective = objective_of(
             claim.score, self.loss, grouped=self.groups is not None, classes=classes
         ).seeded(self.certificate.evidence.random_state, self.certificate.fingerprint)
+        objective = replace(objective, keeps_errors=bool(claim.measurements[0].errors))
         values = self._respond(objective).take(self.rows).values
         if joins_ties:
             values = _with_near_ties_joined(values)
@@ -177,6 +189,22 @@ class _Rerun:
                 f"This {name} could not predict the rows ({type(error).__name__}: {error}). "
                 f"{_WHICH_MODEL} A precomputed kernel needs the selector, and all its columns."
             ) from error
+
+
+def _has_risk_of(claim: Claim, fresh: Measurement) -> bool:
+    old, room = claim.measurements[0].risk, _OF_THE_RANGE * claim.scale
+    return math.isclose(fresh.risk, old, rel_tol=_OF_THE_RISK, abs_tol=room)
+
+
+def _has_worse_limit(claim: Claim, fresh: Measurement, alpha: float) -> bool:
+    """Compare the limits, which read more than the total: a histogram, or counts by class."""
+    stored = claim.measurements[0]
+    # An old file may have another kind of limit, and the least noise gives another seed.
+    is_alike = type(fresh) is type(stored) and fresh.limit_name == stored.limit_name
+    if not is_alike or isinstance(stored, RandomisedLimits):
+        return False
+    old = stored.upper_limit(alpha)
+    return fresh.upper_limit(alpha) > old + _OF_THE_LIMIT * abs(old) + _OF_THE_RANGE * claim.scale
 
 
 def _with_near_ties_joined(values: Any) -> Any:

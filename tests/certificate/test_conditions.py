@@ -212,6 +212,20 @@ def test_malformed_conditions_are_refused(conditions, cause):
 
 
 @pytest.mark.parametrize(
+    "name", ["cohen_kappa", "f2", "f0.5_macro", "neg_mean_pinball_loss", "specificity", "r2"]
+)
+def test_real_score_without_a_claim_is_not_certified(name):
+    with pytest.raises(NotCertifiedError, match="no claim"):
+        COUNTS.require({name: -1})
+
+
+def test_name_that_leaves_a_setting_open_says_what_to_pass():
+    certificate = certify_predictions(THREE, {"model": np.eye(3)[THREE]}, scoring=TOP_1)
+    with pytest.raises(NotCertifiedError, match="leaves a setting open"):
+        certificate.require({"top_k_accuracy": 0})
+
+
+@pytest.mark.parametrize(
     ("name", "same", "others"),
     [
         ("1/rows", ["accuracy"], ["f1"]),

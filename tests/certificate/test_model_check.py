@@ -150,6 +150,29 @@ def test_single_precision_passes_but_a_small_shift_fails():
         certificate.verify(**held_out | {"model": Altered(rounded, "predict", lambda v: v + 0.5)})
 
 
+def test_same_median_of_other_errors_fails():
+    options = {"scoring": "neg_median_absolute_error"}
+    _, certificate, held_out = searched(*NUMBERS[::-1], Ridge(), {"alpha": [1]}, **options)
+    model = held_out["model"]
+    assert certificate.verify(**held_out | {"model": Altered(model, "predict", np.float32)})
+    said = model.predict(held_out["X"])
+    said[abs(said - held_out["y"]).argmax()] = 1e6
+    with pytest.raises(ValueError, match="errors have other sizes"):
+        certificate.verify(**held_out | {"model": Altered(model, "predict", lambda _: said)})
+
+
+def test_same_total_with_a_worse_bound_fails():
+    _, certificate, held_out = searched(scoring="neg_brier_score")
+    truth = held_out["y"]
+    total = ((held_out["model"].predict_proba(held_out["X"])[:, 1] - truth) ** 2).sum()
+    positive = abs(truth - np.sqrt(np.clip(total - np.arange(100), 0, 1)))  # all on a few rows
+    said = np.column_stack([1 - positive, positive])
+    with pytest.raises(ValueError, match="worse bound"):
+        certificate.verify(
+            **held_out | {"model": Altered(held_out["model"], "predict_proba", lambda _: said)}
+        )
+
+
 def test_every_overall_claim_is_repeated():
     _, certificate, held_out = searched(
         scoring=["accuracy", "roc_auc"],
