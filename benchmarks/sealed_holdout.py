@@ -10,16 +10,15 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier
 
 from sklearn_ddwub import DDWUBSelector, SealedHoldout
-from tests.sealed.analyst import simulate
+from tests.sealed.analyst import with_plain_holdout, with_sealed_holdout
 
 
-def report_analyst(folder: Path, n_runs: int = 1000) -> None:
-    print("| hold-out | false bounds | mean bound | mean true accuracy |")
-    for name, runs in zip(("plain", "sealed"), simulate(n_runs, folder), strict=True):
-        bound, truth = runs.T
-        print(
-            f"| {name} | {(bound > truth).mean():.1%} | {bound.mean():.1%} | {truth.mean():.1%} |"
-        )
+def report_analyst(folder: Path) -> None:
+    print("| hold-out | runs | false bounds | mean bound | mean true accuracy |")
+    arms = {"plain": with_plain_holdout(1000), "sealed": with_sealed_holdout(3000, folder)}
+    for name, (bound, truth) in arms.items():
+        shares = " | ".join(f"{each.mean():.1%}" for each in (bound > truth, bound, truth))
+        print(f"| {name} | {len(bound):,} | {shares} |")
 
 
 def report_cost(folder: Path, n_rows: int = 10_000_000) -> None:

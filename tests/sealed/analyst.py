@@ -57,14 +57,23 @@ def bound_and_truth(X, y, columns, holdout):
     return search.score_lower_bound_, norm.cdf(weights @ SHIFTS[columns] / np.linalg.norm(weights))
 
 
-def simulate(n_runs, folder, n_rows=400):
-    """Give each run's bound and true accuracy, with the plain hold-out and with a sealed one."""
-    rng, plain, sealed = np.random.default_rng(0), [], []
+def tables(n_runs, n_rows=400):
+    rng = np.random.default_rng(0)
+    for _ in range(n_runs):
+        y = rng.integers(2, size=n_rows)
+        yield rng.normal(size=(n_rows, len(SHIFTS))) + np.outer(2 * y - 1, SHIFTS), y
+
+
+def with_plain_holdout(n_runs):
+    """Give the runs' final bounds, and the true accuracies."""
+    return np.array([bound_and_truth(X, y, explore(X, y), 0.25) for X, y in tables(n_runs)]).T
+
+
+def with_sealed_holdout(n_runs, folder):
+    """Do the same on the open rows, and certify once on the sealed ones."""
+    runs = []
     with seeded_seals(0):
-        for run in range(n_runs):
-            y = rng.integers(2, size=n_rows)
-            X = rng.normal(size=(n_rows, len(SHIFTS))) + np.outer(2 * y - 1, SHIFTS)
-            plain.append(bound_and_truth(X, y, explore(X, y), 0.25))
-            seal = SealedHoldout(folder / f"{run}.holdout")
-            sealed.append(bound_and_truth(X, y, explore(*seal.open_rows(X, y)), seal))
-    return np.array(plain), np.array(sealed)
+        for run, (X, y) in enumerate(tables(n_runs)):
+            sealed = SealedHoldout(folder / f"{run}.holdout")
+            runs.append(bound_and_truth(X, y, explore(*sealed.open_rows(X, y)), sealed))
+    return np.array(runs).T
