@@ -116,7 +116,9 @@ def baseline_response(plan: Plan) -> Response:
             rows = replace(data.rows, fit_params=plan.baseline.fit_params)
             fit_on(model, sides_for(model, replace(data, rows=rows), split).train)
         fitted = Fitted.of(model, sides_for(model, data, split), 0.0)
-        return _for_the_larger_class(_checked_response(fitted, objective), objective)
+        response = _checked_response(fitted, objective)
+        _check_encoding(_labels(response.classes), set(objective.classes))
+        return _for_the_larger_class(response, objective)
     except Exception as error:
         error.add_note("This happened to the `baseline`, before any candidate was fitted.")
         raise
@@ -171,6 +173,15 @@ def _checked_response(fitted: Fitted, objective: Objective) -> Response:
     values, classes = response = response_of(fitted, objective)
     objective.measure(objective.prepare(rows.y), values, classes=classes, groups=rows.group_codes)
     return response
+
+
+def _check_encoding(own: set[Any], known: set[Any]) -> None:
+    """Refuse a baseline with other codes for the classes, which any model would seem to beat."""
+    if own - known and len(own & known) < 2 <= len(known):
+        raise ValueError(
+            f"The baseline has the class {min(own - known, key=str)!r}, and lacks the class "
+            f"{min(known - own, key=str)!r} of y. Encode y as it was for training the baseline."
+        )
 
 
 def _for_the_larger_class(response: Response, objective: Objective) -> Response:

@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 from sklearn_ddwub import Certificate, DDWUBSelector, bounds, certify, certify_predictions
 from sklearn_ddwub._scores.confusion import PairedRecalls
@@ -136,6 +137,15 @@ def test_the_baseline_s_columns_are_read_by_its_own_classes(classes, as_table):
     gain = searched(baseline, "roc_auc").other_claims[-1]
     expected = metrics.roc_auc_score(Y[99:], SCORES[99:, 1] + np.arange(201) * 1e-6)
     assert 1 - gain.baseline_risk == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("classes", "scoring"), [(["no", "yes"], "roc_auc"), ([-1, 1], "roc_auc"), ([1, 2], "accuracy")]
+)
+def test_a_baseline_with_other_codes_for_the_classes_is_refused(classes, scoring):
+    baseline = FrozenEstimator(GaussianNB().fit(SCORES, np.array(classes)[Y]))
+    with pytest.raises(ValueError, match="lacks the class 0 of y"):
+        searched(baseline, scoring)
 
 
 def test_an_unexpected_label_is_a_class_of_balanced_accuracy():

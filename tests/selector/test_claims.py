@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,7 +88,9 @@ def test_other_claims_cost_the_baseline_s_fit_and_the_winner_s_predictions(cv, r
 def test_one_metric_in_a_list_is_one_claim():
     plain = DDWUBSelector(TREE, DEPTHS, scoring="recall").fit(X, Y)
     listed = selector(scoring=["recall"], refit="recall", baseline=None).fit(X, Y)
-    assert listed.certificate_ == plain.certificate_
+    # Only the name under which `require` finds the score is added.
+    named = replace(plain.certificate_.deciding, alias="recall")
+    assert listed.certificate_ == replace(plain.certificate_, deciding=named)
 
 
 def test_metrics_that_cannot_be_certified_are_named_and_take_no_level():
@@ -209,8 +213,8 @@ def test_frozen_candidates_take_a_frozen_baseline_only():
         selector(models, None).fit(X[100:], Y[100:])
 
 
-def test_a_baseline_with_other_labels_is_remarked_on():
-    baseline = FrozenEstimator(clone(STUMP).fit(X, Y + 1))
+def test_a_baseline_with_a_further_label_is_remarked_on():
+    baseline = FrozenEstimator(clone(STUMP).fit(X, np.append(Y[:-1], 2)))
     assert "it has the class 2" in str(selector(baseline=baseline).fit(X, Y).certificate_)
     assert "Check the" not in str(selector().fit(X, Y).certificate_)
     found = certify_predictions(Y, {"new": Y, "old": Y + 1}, baseline="old")
