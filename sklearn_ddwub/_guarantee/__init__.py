@@ -10,6 +10,7 @@ from .methods import (
     compute_numbers,
     error_quantile,
     excess_risk_bound,
+    may_be_best,
     simultaneous_intervals,
     steadied,
     stored_methods,

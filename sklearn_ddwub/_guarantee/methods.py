@@ -321,6 +321,24 @@ def simultaneous_intervals(evidence: Evidence, delta: float) -> list[tuple[float
     return [ends[measurement] for measurement in measurements]
 
 
+def may_be_best(evidence: Evidence, delta: float) -> list[bool]:
+    """Mark the scored candidates that are not shown to be worse than the leading one.
+
+    A truly best candidate is marked with probability at least 1 - `delta`.
+    docs/theory/who-wins.md has the proof.
+    """
+    if not evidence.situation.has_row_losses:
+        lower, upper = np.array(simultaneous_intervals(evidence, delta)).T
+        return list(lower <= upper.min())
+    wrong = evidence.wrong()
+    errors = wrong.sum(axis=0)
+    shared = wrong[wrong[:, errors.argmin()]].sum(axis=0)
+    lost, won = errors - shared, errors.min() - shared
+    level = delta / max(1, evidence.n_finalists - 1)
+    # The sign test: on the rows where the two differ, is this one wrong more than half the time?
+    return list(bounds.clopper_pearson_lower(lost, lost + won, level) <= 0.5)
+
+
 def error_quantile(evidence: Evidence, coverage: float, delta: float) -> float:
     """Bound a quantile of the selected regressor's error, at the winner's share of `delta`."""
     if not evidence.selected.errors:

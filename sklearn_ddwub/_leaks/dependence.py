@@ -88,9 +88,11 @@ def check_dependence(
     if not grouped and any(neighbours_correlate(*each, are_classes=are_classes) for each in dated):
         findings.objections.append(
             f"With the rows sorted by date, the {wording.outcomes} of neighbouring rows correlate, "
-            f"so they are not independent draws. {wording.pass_periods} that name periods, such as "
-            "weeks, that are long enough to be independent. If the rows are independent draws "
-            "that were sorted afterwards, pass assume_iid=True."
+            "so they are not independent draws. No certificate covers the future of a series. To "
+            "judge a forecast, backtest it on later periods, as with cv=TimeSeriesSplit() and "
+            "holdout=None. For a claim about these dates alone, which Certificate.monitor can then "
+            f"check against later ones, {wording.pass_periods} that name long periods. If the rows "
+            "are independent draws that were sorted afterwards, pass assume_iid=True."
         )
     if dated:
         findings.scope.append("for the period which the rows cover")

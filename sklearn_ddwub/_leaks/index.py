@@ -41,7 +41,7 @@ def check_index(
     try:
         y = Table(outcomes())
         keys = levels if subgroups is None else without_strata(levels, Table(subgroups))
-        wording = Wording(called, "pass those values as `groups`", "Pass `groups`")
+        wording = Wording(called, "pass those values as `groups`", "pass `groups`")
         series = [Labelled(levels, y)]
         check_dependence(findings, Labelled(keys, y), series, wording, are_classes=are_classes)
     except UnreadableError:

@@ -36,7 +36,7 @@ from .interpolation import class_codes, has_interpolated_rows
 _WORDING = Wording(
     "targets",
     "pass all rows as X, and those values as `groups`",
-    "Pass all rows as X, with `groups`",
+    "pass all rows as X, with `groups`",
 )
 _UNREADABLE = (
     "The rows could not be read out of their container, so it was not checked that they are "
@@ -185,10 +185,10 @@ class RowCheck:
                     "count once in the held-out result."
                 )
         elif n_repeats and not self._assume_iid:
-            self._findings.remarks.append(
-                f"{share} of the held-out rows repeat a training row. That looks natural, but if "
-                "rows were oversampled or duplicated before the split, the bound is false."
-            )
+            remark = f"{share} of the held-out rows repeat a training row, which looks natural."
+            if n_repeats**2 > len(held_out):  # fewer move a rate by less than its usual margin
+                remark += " But if they were oversampled or duplicated, the bound is too good."
+            self._findings.remarks.append(remark)
 
     def _check_dependence(self, subgroups: Any, are_classes: bool) -> None:
         given, names = [rows for rows, _, _ in self._parts], self._data.rows.X

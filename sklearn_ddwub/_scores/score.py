@@ -62,8 +62,8 @@ class Score:
     criterion: Any = None
     chosen_classes: tuple[Any, ...] | None = None
 
-    def value(self, risk: float) -> float:
-        """Return a risk in the units that reports use."""
+    def value(self, risk: Any) -> Any:
+        """Return a risk, or an array of them, in the units that reports use."""
         return risk if self.is_loss else self.best - risk
 
     def as_score(self, name: str, short_name: str | None = None) -> Self:

@@ -1,10 +1,12 @@
 """Expand the estimators and grids that a user gives into a list of named candidates."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ DEFAULT_N_ITER = 10
 
 _DIGITS = 4
 # A float as short as this is shown whole, so that 12345.0 does not become 12340.0.
+_LONGEST_NAME = 700
 _LONGEST_WHOLE = 8
 _LONG_FLOAT = re.compile(r"(?<![\w.])\d+\.\d{5,}(?:e[+-]\d+)?")
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
@@ -310,6 +313,15 @@ class _Namer:
             return self._pipeline(value, {})
         if isinstance(value, str | int):
             return _whole(value)
+        if type(value).__repr__ is BaseEstimator.__repr__:
+            settings = (
+                f"{name}={self._describe(_thawed(setting))}"
+                for name, setting in _changed_settings(value).items()
+            )
+            return f"{type(value).__name__}({textwrap.shorten(', '.join(settings), _LONGEST_NAME)})"
+        if isinstance(value, list | tuple) and any(map(_holds_estimator, value)):
+            parts = ", ".join(self._describe(_thawed(part)) for part in value)
+            return f"[{parts}]" if isinstance(value, list) else f"({parts})"
         text = _NUMPY_SCALAR.sub(r"\1", _whole(value))
         return _LONG_FLOAT.sub(lambda found: self._rounded(found[0]), text)
 
@@ -317,6 +329,22 @@ class _Namer:
         if len(text) <= _LONGEST_WHOLE:
             return text
         return repr(float(f"{float(text):.{self._digits}g}"))
+
+
+def _changed_settings(estimator: Any) -> dict[str, Any]:
+    """List the parameters that are not at their default, which a base class may declare."""
+    defaults: dict[str, Any] = {}
+    for cls in reversed(type(estimator).__mro__):
+        if "__init__" in vars(cls):
+            parameters = signature(cls.__init__).parameters  # type: ignore[misc]
+            defaults |= {name: each.default for name, each in parameters.items()}
+    settings = sorted(estimator.get_params(deep=False).items())
+    return {name: value for name, value in settings if repr(value) != repr(defaults.get(name))}
+
+
+def _holds_estimator(value: Any) -> bool:
+    parts = value if isinstance(value, tuple) else [value]
+    return any(isinstance(part, BaseEstimator) for part in parts)
 
 
 def _without_prefixes(estimator: Any, keys: list[str]) -> list[str]:

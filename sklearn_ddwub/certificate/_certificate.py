@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from .._guarantee import (
@@ -16,6 +17,7 @@ from .._guarantee import (
     excess_risk_bound,
     level_of_each,
     levels_of,
+    may_be_best,
     requirements_in,
     simultaneous_intervals,
 )
@@ -225,6 +227,29 @@ class Certificate(Statement):
         )
         return lower.value, upper.value
 
+    def score_interval(self, delta: float | None = None) -> tuple[float, float]:
+        """Give :meth:`interval` in the units of the claim, such as the AUC and not 1 - AUC.
+
+        Parameters
+        ----------
+        delta : float, optional
+            The chance that the interval misses. By default the certificate's.
+
+        Returns
+        -------
+        lower, upper : float
+            Its ends. For a claim about a loss, they are those of :meth:`interval`.
+
+        Examples
+        --------
+        >>> from sklearn_ddwub import certify
+        >>> certificate = certify([1] * 90 + [0] * 10, greater_is_better=True)
+        >>> [round(end, 3) for end in certificate.score_interval()]
+        [0.824, 0.951]
+        """
+        lower, upper = sorted(map(self.deciding.value, self.interval(delta)))
+        return lower, upper
+
     def excess_risk_bound(
         self, delta: float | None = None, *, finalists_only: bool = False
     ) -> float:
@@ -308,27 +333,42 @@ class Certificate(Statement):
         Returns
         -------
         DataFrame
-            Indexed by position in `names`, least risk first. The intervals from ``lower`` to
-            ``upper`` hold for all candidates at once with probability ``1 - delta``, so they are
-            wider than the selected model's own bounds. The other columns are ``name``,
-            ``empirical_risk`` and ``selected``.
+            Indexed by position in `names`, best first. ``name`` and ``selected`` say who it is.
+            ``score`` is its held-out result in the units of the claim, and ``score_lower`` and
+            ``score_upper`` are an interval for the true one. These intervals hold for all
+            candidates at once with probability ``1 - delta``, so they are wider than the selected
+            model's own bounds. ``empirical_risk``, ``lower`` and ``upper`` are the same as risks.
+
+            ``may_be_best`` marks those that cannot be told from the best: with probability
+            ``1 - delta``, the truly best is among them. Where each row's error is known, the
+            candidates are compared row by row, which can separate two whose intervals overlap.
 
         Examples
         --------
-        >>> from sklearn_ddwub import certify_counts
-        >>> certificate = certify_counts({"small": 130, "large": 100}, n_samples=2000)
-        >>> print(certificate.ranking().round(3).to_string(index=False))
-         name  empirical_risk  lower  upper  selected
-        large           0.050  0.040  0.062      True
-        small           0.065  0.053  0.078     False
+        >>> from sklearn_ddwub import certify
+        >>> right = {"a": [1] * 90 + [0] * 10, "b": [1] * 88 + [0] * 12, "c": [1] * 80 + [0] * 20}
+        >>> table = certify(right, greater_is_better=True).ranking().set_index("name")
+        >>> print(table[["score", "score_lower", "score_upper", "may_be_best"]].round(2))
+        ... # doctest: +NORMALIZE_WHITESPACE
+              score  score_lower  score_upper  may_be_best
+        name
+        a      0.90         0.81         0.96         True
+        b      0.88         0.78         0.95         True
+        c      0.80         0.69         0.89        False
         """
-        lower, upper = zip(*simultaneous_intervals(self.evidence, self.delta), strict=True)
+        lower, upper = np.array(simultaneous_intervals(self.evidence, self.delta)).T
+        risks = np.array([measurement.risk for measurement in self.evidence.measurements])
+        score_lower, score_upper = np.sort([self.deciding.value(end) for end in (lower, upper)], 0)
         columns = {
             "name": [as_plain(self.names[index]) for index in self.scored],
-            "empirical_risk": [measurement.risk for measurement in self.evidence.measurements],
+            "empirical_risk": risks,
             "lower": lower,
             "upper": upper,
             "selected": [index == self.best_index for index in self.scored],
+            "score": self.deciding.value(risks),
+            "score_lower": score_lower,
+            "score_upper": score_upper,
+            "may_be_best": may_be_best(self.evidence, self.delta),
         }
         table = pd.DataFrame(columns, index=pd.Index(self.scored, name="candidate"))
         return table.sort_values("empirical_risk", kind="stable")

@@ -15,7 +15,7 @@ COVERAGE = 0.9
 _WIDE = 0.1
 # A change is worth naming if it takes this share off the margin.
 _LEAST_GAIN = 0.15
-_FACTORS = (4, 10, 30, 100)
+_FACTORS = (4, 10, 30)
 # Printing must stay quick, and some limits take time and memory in proportion to the rows.
 _MOST_ROWS = 10**6
 _MOST_BYTES = 2**24
@@ -82,21 +82,22 @@ def _to_beat(certificate: Statement) -> float | None:
 
 def _helps(certificate: Statement, bound: float) -> bool:
     margin = certificate.risk_upper_bound - certificate.empirical_risk
-    return bound - certificate.empirical_risk < (1 - _LEAST_GAIN) * margin
+    # A score such as R² or kappa says nothing until its bound is above 0.
+    says_something = bound < 1 or not certificate.deciding.is_metric
+    return says_something and bound - certificate.empirical_risk < (1 - _LEAST_GAIN) * margin
 
 
 def _more_rows(certificate: Statement, level: float) -> Forecast | None:
-    """Try a few sizes, up to the first whose bound beats the constant."""
-    selected, forecast = certificate.evidence.selected, None
+    """Try a few sizes, and name the first whose bound is of use."""
+    selected = certificate.evidence.selected
     for factor in _FACTORS:
         size = factor * certificate.n_samples
         if size > _MOST_ROWS or factor * selected.working_bytes > _MOST_BYTES:
             break
-        if _helps(certificate, bound := selected.resized(factor).upper_limit(level)):
-            forecast = Forecast(size, bound)
-            if bound < (_to_beat(certificate) or math.inf):
-                break
-    return forecast
+        bound = selected.resized(factor).upper_limit(level)
+        if _helps(certificate, bound) and bound < (_to_beat(certificate) or math.inf):
+            return Forecast(size, bound)
+    return None
 
 
 def _with_folds(certificate: Statement, level: float) -> float | None:

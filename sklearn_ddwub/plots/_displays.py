@@ -113,7 +113,8 @@ class CandidateRankingDisplay(Display):
     """The candidates ranked by held-out score, with intervals, and the winner's certified bound.
 
     The intervals are those of :meth:`Certificate.ranking <sklearn_ddwub.Certificate.ranking>`,
-    which hold for all candidates at once. Beyond 40 candidates, ranks take the place of names.
+    which hold for all candidates at once. A ring marks those that cannot be told from the best.
+    Beyond 40 candidates, ranks take the place of names.
 
     Parameters
     ----------
@@ -144,9 +145,7 @@ class CandidateRankingDisplay(Display):
     def _draw(self, ax: Axes) -> None:
         certificate, table = self.certificate, self.certificate.ranking()
         score, ranks = certificate.deciding, np.arange(1, len(table) + 1)
-        observed, *ends = (
-            table[column].map(score.value) for column in ("empirical_risk", "lower", "upper")
-        )
+        observed, ends = table["score"], (table["score_lower"], table["score_upper"])
         held_out = f"held-out {shortened(score.short_name)}"
         intervals = f"{confidence(certificate.delta)} intervals, all at once"
         if len(table) <= _MOST_NAMES:
@@ -161,6 +160,9 @@ class CandidateRankingDisplay(Display):
             ax.set_ylabel("rank")
             ax.invert_yaxis()
 
+        tied = table["may_be_best"].to_numpy()
+        label = "cannot be told from the best"
+        ax.scatter(observed[tied], ranks[tied], 80, "none", edgecolors=SELECTED, label=label)
         rank = ranks[table["selected"].to_numpy()]
         selected = f"selected: {shortened(certificate.best_name)}"
         ax.plot(

@@ -25,6 +25,7 @@ def test_the_ranking_shows_the_risks_and_the_bound_within_its_figure(n_candidate
     errors = np.random.default_rng(0).integers(100, 300, n_candidates)
     found = certify_counts(dict(zip(names, errors, strict=True)), 1000)
     display = CandidateRankingDisplay.from_certificate(found)
+    assert len(display.ax_.collections[-1].get_offsets()) == found.ranking()["may_be_best"].sum()
     risks, winner, bound = (line.get_xdata() for line in display.ax_.lines)
     assert list(risks) == sorted(errors / 1000)
     assert (winner[0], bound[0]) == (found.empirical_risk, found.risk_upper_bound)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import config_context
 from sklearn.decomposition import PCA
-from sklearn.ensemble import BaggingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import FixedThresholdClassifier
@@ -69,3 +70,17 @@ def test_different_values_get_different_names(values):
 
 def test_pipelines_that_differ_in_an_early_step_get_different_names():
     assert len({*names([make_pipeline(PCA(n), SVC()) for n in (2, 3)])}) == 2
+
+
+def test_a_model_is_named_by_the_settings_that_were_changed():
+    xgboost, lightgbm, catboost = map(pytest.importorskip, ("xgboost", "lightgbm", "catboost"))
+    booster = xgboost.XGBClassifier(max_depth=3)
+    assert names([booster, xgboost.XGBClassifier(), VotingClassifier([("a", booster)])]) == [
+        "XGBClassifier(max_depth=3)",
+        "XGBClassifier()",
+        "VotingClassifier(estimators=[('a', XGBClassifier(max_depth=3))])",
+    ]
+    assert names(lightgbm.LGBMClassifier(verbose=-1)) == ["LGBMClassifier(verbose=-1)"]
+    assert names(catboost.CatBoostClassifier(depth=3)) == ["CatBoostClassifier(depth=3)"]
+    with config_context(print_changed_only=False):
+        assert names(Ridge(alpha=2)) == ["Ridge(alpha=2)"]
