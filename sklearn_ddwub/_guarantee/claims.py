@@ -44,7 +44,7 @@ class Claim:
     measurements : tuple of Measurement
         What `construction` reads. Without any, the bound is the trivial one.
     n_samples : int
-        The held-out rows, or groups, that it rests on.
+        The held-out rows, or groups, that it was measured on.
     construction : str
         A key of `CONSTRUCTIONS`.
     column, value : str or None
@@ -104,6 +104,12 @@ class Claim:
         if not (self.measurements and all(each.is_defined for each in self.measurements)):
             return math.nan
         return self._in_units(CONSTRUCTIONS[self.construction].risk(*self.measurements))
+
+    @property
+    def support(self) -> int:
+        """How many of the rows it rests on: for a recall, say, only the positive ones."""
+        counts = (each.support for each in self.measurements)
+        return min((count for count in counts if count is not None), default=self.n_samples)
 
     @property
     def scale(self) -> float:

@@ -131,6 +131,10 @@ class ClassMean(_Table, tag="class-mean", version=1):
     def is_defined(self) -> bool:
         return bool(self.hits_and_trials()[1].any())
 
+    @property
+    def support(self) -> int | None:
+        return round(self.hits_and_trials()[1].min()) if self.n_averaged <= 2 else None
+
     def upper_limit(self, alpha: float) -> float:
         limits = bounds.mean_rate_lower, bounds.macro_fbeta_lower, bounds.clopper_pearson_lower
         return 1 - self._limit(alpha, min, *limits)

@@ -56,6 +56,10 @@ class LossDifferences(Difference, tag="loss-differences", version=1):
     def is_defined(self) -> bool:
         return self.n_samples > 0
 
+    @property
+    def support(self) -> int:
+        return self.n_samples
+
     def upper_limit(self, alpha: float) -> float:
         differences, counts = from_histogram(self.histogram)
         return -self.span * bounds.improvement_lower(-differences, alpha, counts=counts)

@@ -113,6 +113,11 @@ class Measurement(ABC):
         return True
 
     @property
+    def support(self) -> int | None:
+        """The number of rows that decide the limit's width, if those are not all of them."""
+        return None
+
+    @property
     def limit_name(self) -> str | None:
         """What a report calls the upper limit, where there is a choice."""
         return None
@@ -167,6 +172,10 @@ class ErrorCount(Measurement, tag="error-count", version=1):
     @property
     def is_defined(self) -> bool:
         return self.n_samples > 0
+
+    @property
+    def support(self) -> int:
+        return self.n_samples
 
     def upper_limit(self, alpha: float) -> float:
         return bounds.clopper_pearson_upper(self.total, self.n_samples, alpha)

@@ -86,6 +86,11 @@ class RankedClasses(CostlyLimits, tag="ranked-classes", version=1):
         return any(pairs.is_defined for pairs in self._pairs())
 
     @property
+    def support(self) -> int | None:
+        n_positive, *others = self.n_positive
+        return None if others else min(n_positive, self.n_samples - n_positive)
+
+    @property
     def effective_size(self) -> float:
         return float(np.mean([2 * min(size, self.n_samples - size) for size in self.n_positive]))
 
@@ -165,6 +170,10 @@ class RankedPositives(RandomisedLimits, tag="ranked-positives", version=1):
     @property
     def is_defined(self) -> bool:
         return self.n_positive > 0
+
+    @property
+    def support(self) -> int:
+        return self.n_positive
 
     @property
     def effective_size(self) -> float:

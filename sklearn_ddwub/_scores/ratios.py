@@ -107,6 +107,10 @@ class ClassRatios(Measurement, tag="class-ratios", version=1):
     def is_defined(self) -> bool:
         return any(self.trials)
 
+    @property
+    def support(self) -> int | None:
+        return self.trials[0] if len(self.trials) == 1 else None
+
     def upper_limit(self, alpha: float) -> float:
         if size := self._pooled_size(alpha):
             return bounds.auc_upper(self.risk, size, size, alpha)
@@ -218,6 +222,10 @@ class FBetaCounts(CostlyLimits, tag="f-beta-counts", version=1):
     @property
     def is_defined(self) -> bool:
         return bool(self.trials.any())
+
+    @property
+    def support(self) -> int | None:
+        return sum(self.hits + self.false_alarms + self.misses) if len(self.hits) == 1 else None
 
     @property
     def effective_size(self) -> float:

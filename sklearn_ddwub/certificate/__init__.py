@@ -6,5 +6,13 @@ from ._log import Log
 from ._monitoring import Watch, watch
 from ._planning import required_holdout_size
 from ._printing import as_plain, confidence
-from ._report import claim_bound, claim_measure, shown, shown_bound, together, why_no_score
+from ._report import (
+    claim_bound,
+    claim_measure,
+    claim_rows,
+    shown,
+    shown_bound,
+    together,
+    why_no_score,
+)
 from ._shortfall import explain_shortfall

@@ -120,6 +120,8 @@ class Certificate(Statement):
         (">=" or "<=") to ``bound``. With ``versus``, the value is the gain over that baseline,
         which is positive when the selected model is better. ``observed`` is the value on the
         ``n_samples`` held-out rows or groups, and ``level`` is the claim's part of `delta`.
+        ``support`` counts those of the rows that the claim rests on: the positive ones for a
+        recall, those predicted positive for a precision, and the rarer class for an AUC.
 
         Examples
         --------
@@ -143,6 +145,7 @@ class Certificate(Statement):
             bound=[claim.bound for claim in claims],
             n_samples=[claim.n_samples for claim in claims],
             level=[levels_of(self.other_claims, self.delta).deciding, *levels],
+            support=[claim.support for claim in claims],
         )
 
     def with_delta(self, delta: float) -> Self:

@@ -202,6 +202,13 @@ def claim_bound(claim: Claim) -> str:
     return f"{side} {claim_value(claim, claim.bound, rounding)}{required}"
 
 
+def claim_rows(claim: Claim) -> str:
+    """Return how many rows a claim rests on, such as "450" or "14 of 450"."""
+    if claim.support == claim.n_samples:
+        return f"{claim.n_samples:,}"
+    return f"{claim.support:,} of {claim.n_samples:,}"
+
+
 def claim_measure(claim: Claim) -> str:
     """Return the name of what a claim bounds. Its particulars are given once, for all rows."""
     if claim.column is None and claim.versus is None:
@@ -261,7 +268,7 @@ def _claims_table(certificate: Statement) -> tuple[tuple[str, ...], ...]:
     columns = {
         "Measure": [claim_measure(each) for each in claims],
         "Subgroup": [_shortened(each.subgroup or "all") for each in claims],
-        "Groups" if certificate.grouped else "Rows": [f"{each.n_samples:,}" for each in claims],
+        f"{_units(certificate).capitalize()} it rests on": list(map(claim_rows, claims)),
         "Observed": [claim_value(each, each.observed) + _uncapped(each) for each in claims],
         "True value": [claim_bound(each) for each in claims],
     }

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from .._guarantee import Claim
-from ..certificate import as_plain, claim_bound, claim_measure, together
+from ..certificate import as_plain, claim_bound, claim_measure, claim_rows, together
 from ._displays import OTHER, SELECTED, Display, shortened
 
 _ROW_HEIGHT, _PANEL_HEIGHT, _MOST_HEIGHT = 0.24, 0.6, 300.0
@@ -120,7 +120,7 @@ def _draw_panel(ax: Axes, claims: list[Claim], deciding: Claim) -> None:
 
 def _label(claim: Claim) -> str:
     name = claim.subgroup or (claim_measure(claim) if claim.versus else claim.score.label)
-    return f"{shortened(name)} (n={claim.n_samples:,})"
+    return f"{shortened(name)} (n={claim_rows(claim)})"
 
 
 def _axis_label(claim: Claim) -> str:

@@ -44,6 +44,7 @@ def test_one_claim_takes_all_of_delta():
         "relation": ">=",
         "bound": found.score_lower_bound,
         "n_samples": N,
+        "support": N,
         "level": 0.05,
     }
 

@@ -111,3 +111,17 @@ def test_another_delta_and_the_interval_equal_fresh_certificates(loss_range):
     assert found.interval() == (fresh.risk_lower_bound, fresh.risk_upper_bound)
     with pytest.raises(ValueError, match="between 0 and 1"):
         found.interval(1.5)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "support"),
+    [("recall", 14), ("precision", 30), ("f1", 34), ("roc_auc", 14), ("balanced_accuracy", 14)],
+)
+def test_a_claim_shows_the_rows_that_it_rests_on(scoring, support):
+    row = np.tile(np.arange(450), 2)
+    y, said, site = row < 14, (row >= 4) & (row < 34), np.repeat(["a", "b"], 450)
+    found = certify_predictions(y, said, scoring=[scoring, "accuracy"], subgroups={"site": site})
+    assert found.claims["support"].tolist() == [2 * support, support, support, 900, 450, 450]
+    for report in (str(found), found.to_markdown(), found.to_html()):
+        assert f"{support} of 450" in report
+        assert "450 of 450" not in report
