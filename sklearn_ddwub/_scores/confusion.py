@@ -230,6 +230,10 @@ class PairedRecalls(Difference, tag="paired-recalls", version=1):
     def is_defined(self) -> bool:
         return any(self.trials)
 
+    @property
+    def support(self) -> int | None:
+        return min(self.trials) if len(self.trials) <= 2 else None
+
     def upper_limit(self, alpha: float) -> float:
         return -bounds.balanced_accuracy_gain_lower(self.won, self.lost, self.trials, alpha)
 

@@ -243,6 +243,11 @@ class PairedRanks(Difference, tag="paired-ranks", version=1):
     def is_defined(self) -> bool:
         return len(np.unique(self._columns()[2])) == 2
 
+    @property
+    def support(self) -> int:
+        _, _, labels, counts = self._columns()
+        return int(np.bincount(labels, counts, minlength=2).min())
+
     def upper_limit(self, alpha: float) -> float:
         return -bounds.auc_gain_lower(*self._rows(), alpha)
 

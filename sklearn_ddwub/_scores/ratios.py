@@ -278,6 +278,11 @@ class PairedPredictions(Difference, tag="paired-predictions", version=1):
     def is_defined(self) -> bool:
         return bool(self._hits_and_trials()[1].all())
 
+    @property
+    def support(self) -> int:
+        # Precision reads only the rows that a model says are of the class.
+        return sum(self.counts[1:]) - (0 if self.beta else self.counts[4])
+
     def upper_limit(self, alpha: float) -> float:
         return -bounds.fbeta_gain_lower(np.reshape(self.counts, (2, 2, 2)), alpha, beta=self.beta)
 

@@ -125,3 +125,5 @@ def test_a_claim_shows_the_rows_that_it_rests_on(scoring, support):
     for report in (str(found), found.to_markdown(), found.to_html()):
         assert f"{support} of 450" in report
         assert "450 of 450" not in report
+    same = certify_predictions(y, {"new": said, "old": said}, scoring=scoring, baseline="old")
+    assert same.claims["support"].tolist() == [2 * support] * 2
