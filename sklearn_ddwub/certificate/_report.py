@@ -157,7 +157,12 @@ def why_no_score(certificate: Statement) -> str:
         "it is weighted by sample_weight, and the bound is not": certificate.weighted,
         "the held-out rows have unexpected labels": not certificate.deciding.covers_labels,
     }
-    return " and ".join(filter(reasons.get, reasons)) or "`scoring` does not name the bounded loss"
+    if any(reasons.values()):
+        return " and ".join(filter(reasons.get, reasons))
+    release = dict(certificate.versions).get("sklearn-ddwub")
+    if certificate.grouped and release in ("0.1.0", "0.2.0"):
+        return f"release {release} certified no score with `groups` (fit again to get one)"
+    return "`scoring` does not name the bounded loss"
 
 
 def _restated(certificate: Statement) -> str | None:

@@ -82,6 +82,12 @@ def test_a_saved_selector_still_says_why_it_has_no_certificate(release):
         _ = load(f"{release}/no_certificate").certificate_
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_saved_selector_with_groups_says_why_it_has_no_score(release):
+    with pytest.raises(NotCertifiedError, match=f"release {release} .*fit again"):
+        _ = load(f"{release}/groups").score_lower_bound_
+
+
 def test_files_load_in_a_process_that_has_not_imported_the_package(tmp_path):
     # A loss comes first in its pickle, so there an old module is the very first import.
     program = """if True:
