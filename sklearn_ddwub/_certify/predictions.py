@@ -22,6 +22,7 @@ from .._guarantee import (
 )
 from .._leaks import check_index
 from .._scores import (
+    RANDOM_SEED,
     Array,
     Loss,
     Measurement,
@@ -32,6 +33,7 @@ from .._scores import (
     as_values,
     choose_objective,
     dense,
+    digest_predictions,
     refusal,
     sorted_classes,
 )
@@ -154,8 +156,7 @@ def certify_predictions(
         other_scores=tuple(others),
         has_subgroups=bool(sample.subgroups),
         baseline_name=None if position is None else candidate_names([baseline])[0],
-    ).seeded()
-    assert request.objective
+    )
     findings = Findings()
     check_index(
         findings,
@@ -168,6 +169,8 @@ def certify_predictions(
         assume_iid=assume_iid,
     )
     candidates = list(zip(keys, columns, strict=True))
+    request = request.seeded(scorer.fingerprint_for_draw(request, candidates, findings))
+    assert request.objective
     results = HeldOutResults(
         request,
         replace(sample, baseline=versus),
@@ -217,6 +220,23 @@ class _Scorer:
                 respond = partial(self._response, column=column)
                 scores[index] = RequiredScores.of(objectives, truths, self.sample.groups, respond)
         return scores
+
+    def fingerprint_for_draw(
+        self, request: Request, candidates: Sequence[tuple[Any, Any]], findings: Findings
+    ) -> str | None:
+        """Digest the predictions, if the targets are too regular to seed a draw from the groups."""
+        deciding, y, groups = request.objective, self.sample.y, self.sample.groups
+        assert deciding
+        objectives = (deciding, *request.required, *request.other_scores)
+        if groups is None or not any(o.draw_may_repeat(o.prepare(y), groups) for o in objectives):
+            return None
+        fingerprint, may_repeat = digest_predictions(
+            (self.checked_response(deciding, *each).values for each in candidates),
+            groups,
+            are_numbers=not deciding.criterion.compares_labels,
+        )
+        findings.assumptions += [RANDOM_SEED] if may_repeat else []
+        return fingerprint
 
     def checked_response(self, objective: Objective, key: Any, column: Any) -> Response:
         """Return predictions as a response, unless the objective cannot be measured on them."""

@@ -6,6 +6,7 @@ from .classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLos
 from .diagnostic import SCORE_FUNCTIONS, as_scorer, for_sklearn
 from .errors import error_quantile_upper
 from .given import CountedErrors, GivenErrors, GivenResults
+from .groups import RANDOM_SEED, digest_predictions
 from .identity import best_if_measured
 from .measurements import Count, ErrorCount, Kind, MeanLoss, Measurement, Share
 from .objective import Objective, choose_objective

@@ -5,6 +5,7 @@ is checked against its model by drawing again, so the rows that are drawn must n
 docs/theory/groups.md has the argument.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,14 +18,19 @@ from .metrics import count_runs
 
 # Few enough that sorted numbers give few kinds of group, and so are seen to be orderly.
 _N_BANDS = 4
+RANDOM_SEED = (
+    "The seed was itself drawn at random: the groups are too alike for a fixed `random_state` to "
+    "draw other positions in another sample."
+)
 
 
 @dataclass(frozen=True)
 class RowDraw:
-    """One row of each group, chosen by a seed that the candidates have no part in.
+    """One row of each group, the same for all candidates.
 
     The seed comes from `random_state`, the `groups` and the targets. Where another sample could
-    well have the same groups and targets, it comes from the rows' `fingerprint` too.
+    well have the same groups and targets, it comes from a `fingerprint` too: that of the features,
+    or without them that of the predictions.
     """
 
     truth: Array
@@ -92,3 +98,12 @@ class RowDraw:
     @property
     def _starts(self) -> Array:
         return self._sizes.cumsum() - self._sizes
+
+
+def digest_predictions(
+    predictions: Iterable[Array], groups: Array, *, are_numbers: bool
+) -> tuple[str, bool]:
+    """Return a fingerprint that ignores the candidates' order, and whether it too may repeat."""
+    draws = (RowDraw(each, groups, are_numbers, 0, None) for each in predictions)
+    seeds, may_repeat = zip(*((each.seed, each.may_repeat) for each in draws), strict=True)
+    return str(sorted(set(seeds))), all(may_repeat)

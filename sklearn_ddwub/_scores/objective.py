@@ -10,7 +10,7 @@ from .base import Criterion, CustomLoss, Loss
 from .classification import ZeroOneLoss
 from .differences import Comparison
 from .errors import absolute_errors, pack_errors, predicts_targets
-from .groups import RowDraw
+from .groups import RANDOM_SEED, RowDraw
 from .measurements import Kind, Measurement
 from .metrics import CostlyLimits
 from .regression import SquaredError
@@ -23,10 +23,6 @@ _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 _ON_DRAWN_ROWS = (
     "One row was drawn at random from each held-out group, and a score that is no mean over the "
     "rows was measured on those."
-)
-_RANDOM_SEED = (
-    "The seed was itself drawn at random: the groups and their targets are too regular for a fixed "
-    "`random_state` to draw other positions in another sample."
 )
 
 
@@ -224,8 +220,12 @@ class Objective:
     def assumptions(self, truth: Array, groups: Array | None = None) -> tuple[str, ...]:
         """Return what the criterion and the draw of rows add to the usual assumptions."""
         own = self.criterion._assumptions() if self.criterion._covers(truth) else ()
+        return (*own, RANDOM_SEED) if self.draw_may_repeat(truth, groups) else own
+
+    def draw_may_repeat(self, truth: Array, groups: Array | None) -> bool:
+        """Tell whether rows are drawn, and by a seed that another sample could well have had."""
         draw = self._draw(truth, groups)
-        return (*own, _RANDOM_SEED) if draw and draw.may_repeat else own
+        return draw is not None and draw.may_repeat
 
     def score(self, truth: Array, measurement: Measurement | None = None) -> Score:
         """Return what a claim is about. The selected model's `measurement` adds detail."""

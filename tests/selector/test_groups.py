@@ -62,13 +62,36 @@ def test_regular_targets_let_the_features_move_the_draw_and_others_do_not(y):
     assert np.array_equal(drawn(Y, GROUPS, 0, "a"), drawn(Y, GROUPS, 0, "b"))
 
 
-def test_without_features_regular_targets_need_a_seed_that_is_random():
-    def asks(y, groups):
-        return "drawn at random:" in str(certify_predictions(y, y, scoring="f1", groups=groups))
+def test_the_line_between_regular_targets_and_others_never_moves():
+    def may_repeat(n_reversed):
+        groups, y = PAIRS
+        is_reversed = np.isin(groups, 10 + 10 * np.arange(n_reversed))
+        return RowDraw(y ^ is_reversed, groups, False, 0, None).may_repeat
+
+    assert [may_repeat(n) for n in range(7)] == [True] * 5 + [False] * 2
+
+
+def test_only_regular_targets_with_regular_predictions_need_a_seed_that_is_random():
+    def asks(y, groups, *others):
+        found = certify_predictions(y, np.column_stack([y, *others]), scoring="f1", groups=groups)
+        return "drawn at random:" in str(found)
 
     assert asks(PAIRS[1], PAIRS[0])
+    assert not asks(PAIRS[1], PAIRS[0], Y[:400])
     assert not asks(Y, GROUPS)
     assert not asks(PAIRS[1], np.arange(400))
+
+
+@pytest.mark.parametrize("scoring", ["f1_macro", "roc_auc"])
+def test_the_draw_from_matched_pairs_ignores_the_order_and_the_form_of_predictions(scoring):
+    (groups, y), names = PAIRS, np.array(["no", "yes"])
+    table = X[:400, :3] + y[:, None]
+    other = 2 * table
+    if scoring == "f1_macro":
+        table, other = table > 0, names[1 * (table > 0)]
+    found = certify_predictions(y, table, scoring=scoring, groups=groups)
+    again = certify_predictions(names[y], other[:, ::-1], scoring=scoring, groups=-groups)
+    assert found.empirical_risk == again.empirical_risk
 
 
 def test_the_selector_draws_afresh_from_matched_pairs_and_can_be_repeated():
