@@ -11,9 +11,17 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from .._guarantee import Claim
-from .._scores import Array, GivenResults, Measurement, Objective, Response, as_values, positions
-from .._scores.errors import are_same_errors
-from .._scores.metrics import RandomisedLimits
+from .._scores import (
+    Array,
+    GivenResults,
+    Measurement,
+    Objective,
+    RandomisedLimits,
+    Response,
+    are_same_errors,
+    as_values,
+    positions,
+)
 from .._tables import Table, UnreadableError, fingerprint, in_order_of, read_groups
 from ..exceptions import warn
 from ._objectives import objective_of
