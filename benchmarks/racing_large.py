@@ -50,7 +50,7 @@ class Comparison:
 
     @cached_property
     def training_indices(self) -> list[int]:
-        search = DDWUBSelector(self.model(0), cv=2, scoring=self.task.scoring, assume_iid=True)
+        search = DDWUBSelector(self.model(0), cv=2, assume_iid=self.task.assume_iid)
         return self.kept("rows", lambda: search.fit(self.X, self.y).train_indices_.tolist())
 
     @property
@@ -73,10 +73,9 @@ class Comparison:
         return int(search.cv_results_["rank_test_score"].argmin())
 
     def race(self) -> tuple[float, int]:
-        seconds, search = self.run(DDWUBSelector, self.X, self.y, cv=5, race=True)
-        # The race checks the rows as usual, and so leaves out any copies of held-out ones.
-        assert np.isin(search.train_indices_, self.training_indices).all()
-        assert len(search.train_indices_) > 0.98 * len(self.training_indices)
+        options = {"cv": 5, "race": True, "assume_iid": self.task.assume_iid}
+        seconds, search = self.run(DDWUBSelector, self.X, self.y, **options)
+        np.testing.assert_array_equal(search.train_indices_, self.training_indices)
         return seconds, int(search.best_index_)
 
     def halving(self) -> tuple[float, int]:

@@ -28,6 +28,7 @@ class Task(NamedTuple):
     scoring: str
     estimator: Any
     param_grid: Any
+    assume_iid: bool = False
 
     def sample(self) -> tuple[Any, Any, Any, Any]:
         """Draw the rows to search on, and other rows on which to judge the choice."""
@@ -112,6 +113,7 @@ TASKS = {
             "max_depth": [5, 10, 20, None],
             "min_samples_leaf": [1, 4, 16],
         },
+        assume_iid=True,  # a few people gave the same answers
     ),
     "logistic, marital status": Task(
         marital_status,
