@@ -147,7 +147,7 @@ def _finalist_cost(plan: Plan) -> float:
     assert plan.request.objective
     if plan.request.objective.kind in ("rows", "predictions"):
         return FINALIST_COST
-    return _FINALIST_COST_FOR_MEANS if selecting_row_loss(plan) else _FINALIST_COST_FOR_SCORES
+    return _FINALIST_COST_FOR_MEANS if has_row_losses(plan) else _FINALIST_COST_FOR_SCORES
 
 
 def blender_of(plan: Plan, search: Search, folds: list[Results]) -> Blender | None:
@@ -216,10 +216,10 @@ def _survivors(folds: list[Results]) -> list[int]:
     return sorted(set(folds[0]).intersection(*folds) - failure_reasons(folds).keys())
 
 
-def selecting_row_loss(plan: Plan) -> Objective | None:
-    """Give the loss of single rows whose mean selects, if that is what selects."""
+def has_row_losses(plan: Plan) -> bool:
+    """Tell whether what selects is a mean of losses that single rows have."""
     objective = plan.request.objective
-    return objective.as_row_mean() if objective and plan.request.rule.by_loss else None
+    return bool(plan.request.rule.by_loss and objective and objective.as_row_mean())
 
 
 def fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:
@@ -246,6 +246,8 @@ def fold_losses(plan: Plan, folds: list[Results], indices: list[int]) -> Floats:
 
 def _around(score: float, block_scores: Floats) -> Floats:
     """Centre the blocks' scores on the whole fold's, since they serve only to show its error."""
+    n_blocks = len(block_scores)
     if np.isclose(block_scores.sum(), score, atol=0):  # a total, such as a profit, and not a mean
-        block_scores = block_scores * len(block_scores)
-    return score + block_scores - block_scores.mean()
+        block_scores = block_scores * n_blocks
+    # Bessel's correction, which matters with so few blocks.
+    return score + (block_scores - block_scores.mean()) * np.sqrt(n_blocks / (n_blocks - 1))

@@ -6,6 +6,7 @@ sample is enough to tell which candidates deserve that fold.
 Only training rows are used, so these rules affect the choice but never the guarantee.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -21,7 +22,6 @@ from .._search import (
     Fitted,
     Indices,
     Keeper,
-    Measure,
     NoContest,
     Progress,
     Rows,
@@ -31,7 +31,7 @@ from .._search import (
     raise_if_all_failed,
 )
 from ..bounds import Floats, still_racing
-from .folds import CrossValidation, fold_losses, selecting_row_loss
+from .folds import CrossValidation, fold_losses, has_row_losses
 from .plan import Plan
 from .results import has_winner, response_of
 
@@ -90,10 +90,24 @@ def _going_on(validation: CrossValidation, running: list[int], n_left: int) -> l
 
 def _racing_evaluator(validation: CrossValidation, running: list[int]) -> Evaluator:
     """Score blocks of each fold too, where single rows have no loss to give a paired error."""
-    if selecting_row_loss(validation.plan) or len(running) == 1:
+    if has_row_losses(validation.plan) or len(running) == 1:
         return validation.evaluator
     blocks_of = partial(_blocks, by_class=_classifies(validation.plan))
-    return replace(validation.evaluator, blocks_of=blocks_of)
+    block_score = _block_score(validation.plan)
+    return replace(validation.evaluator, blocks_of=blocks_of, block_score=block_score)
+
+
+def _block_score(plan: Plan) -> Callable[[Fitted, Rows], float] | None:
+    """Score by the certified risk if that selects. A scorer takes 20 times as long on few rows."""
+    if not (plan.request.rule.by_loss and (objective := plan.request.objective)):
+        return None
+    return partial(_score_by_risk, replace(objective, grouped=False))
+
+
+def _score_by_risk(objective: Objective, fitted: Fitted, rows: Rows) -> float:
+    values, classes = response_of(fitted, objective)
+    measurement = objective.measure(objective.prepare(rows.y), values, classes=classes)
+    return objective.best - measurement.risk if measurement.is_defined else np.nan
 
 
 def _blocks(rows: Rows, *, by_class: bool) -> list[Indices]:
@@ -167,47 +181,28 @@ def _sample(classes: Indices, rng: np.random.Generator, rows: Indices, share: fl
 
 def _scores_on_sample(validation: CrossValidation, sample: Split, n_unseen: int) -> Floats:
     """Give each candidate's scores on the unseen and on the fitted rows; NaN if it has none."""
-    plan = validation.plan
-    evaluator = _screening_evaluator(validation, n_unseen)
-    scores = np.full((len(plan.candidates), 2), np.nan)
-    results = validation.search.evaluate(
-        range(len(scores)), [sample], evaluator, Keeper(NoContest())
-    )
-    with Progress("Screening", len(scores), plan.settings.verbose) as progress, closing(results):
-        for result in results:
-            scores[result.index] = result.measurement or result.block_scores or np.nan
-            if plan.settings.verbose:
-                shown = dict(zip(("unseen", "fitted"), scores[result.index], strict=True))
-                name = plan.candidates[result.index].name
-                progress.report(replace(result, test_scores=shown), name, inf)
-    return scores
-
-
-def _screening_evaluator(validation: CrossValidation, n_unseen: int) -> Evaluator:
-    """Judge both parts of a sample by what selects on the folds. No failure here is final."""
     plan, on_folds = validation.plan, validation.evaluator
     evaluator = Evaluator(
         on_folds.scoring,
         on_folds.deciding_metric,
         train_scores=False,
         raise_errors=False,
+        blocks_of=partial(_cut_at, n_unseen),
+        block_score=_block_score(plan),
         sharing=on_folds.sharing,
     )
-    if loss := selecting_row_loss(plan):
-        no_scores = replace(on_folds.scoring, scorers={})
-        return replace(evaluator, scoring=no_scores, measure_on=partial(_by_loss, loss, n_unseen))
-    return replace(evaluator, blocks_of=partial(_cut_at, n_unseen))
-
-
-def _by_loss(loss: Objective, n_unseen: int, rows: Rows) -> Measure:
-    truth = loss.prepare(rows.y)
-
-    def negated_means(fitted: Fitted) -> list[float]:
-        values, classes = response_of(fitted, loss)
-        losses = loss.row_losses(truth, values, classes=classes)
-        return [-float(part.mean()) for part in np.split(losses, [n_unseen])]
-
-    return negated_means
+    scores = np.full((len(plan.candidates), 2), np.nan)
+    results = validation.search.evaluate(
+        range(len(scores)), [sample], evaluator, Keeper(NoContest())
+    )
+    with Progress("Screening", len(scores), plan.settings.verbose) as progress, closing(results):
+        for result in results:
+            scores[result.index] = result.block_scores or np.nan
+            if plan.settings.verbose:
+                shown = dict(zip(("unseen", "fitted"), scores[result.index], strict=True))
+                name = plan.candidates[result.index].name
+                progress.report(replace(result, test_scores=shown), name, inf)
+    return scores
 
 
 def _cut_at(position: int, rows: Rows) -> list[Indices]:

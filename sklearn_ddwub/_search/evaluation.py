@@ -60,6 +60,8 @@ class Evaluator:
         the candidate.
     blocks_of : callable, optional
         Given the test rows, returns blocks of their positions, each to get the deciding score too.
+    block_score : callable, optional
+        Scores a candidate on a block's rows, in place of the deciding scorer.
     sharing : Sharing
         How much work the candidates may share.
     caches : dict
@@ -78,6 +80,7 @@ class Evaluator:
     requirements_on: Callable[[Rows], Measure] | None = None
     blocks_of: Callable[[Rows], list[Indices]] | None = None
     predictions_on: Callable[[Rows], Measure] | None = None
+    block_score: Callable[[Fitted, Rows], float] | None = None
     sharing: Sharing = Sharing.EXACT
     caches: dict[int | None, Cache] = field(default_factory=dict)
     stage: Stage | None = None
@@ -198,16 +201,18 @@ class Evaluator:
         self, fitted: Fitted, blocks: list[tuple[Indices, Rows]]
     ) -> tuple[float, ...]:
         """Score each block, or none: a score of all rows may well be undefined on a few."""
-        name, scores = self.scoring.key_of(self.deciding_metric), []
+        score = self.block_score or self._deciding_score
         try:
-            for positions, rows in blocks:
-                with warnings.catch_warnings(action="ignore"):  # the whole fold has given its own
-                    computed = self.scoring.compute(name, fitted.on_block(positions), rows)
-                by_name = checked_scores(name, computed)
-                scores.append(by_name[SINGLE if SINGLE in by_name else self.deciding_metric or ""])
+            with warnings.catch_warnings(action="ignore"):  # the whole fold has given its own
+                scores = [score(fitted.on_block(positions), rows) for positions, rows in blocks]
         except Exception:
             return ()
         return tuple(scores) if np.isfinite(scores).all() else ()
+
+    def _deciding_score(self, fitted: Fitted, rows: Rows) -> float:
+        name = self.scoring.key_of(self.deciding_metric)
+        scores = checked_scores(name, self.scoring.compute(name, fitted, rows))
+        return scores[SINGLE if SINGLE in scores else str(self.deciding_metric)]
 
     def _fail(self, result: Result, error: Exception, *, before_test_rows: bool) -> None:
         if self.raise_errors:

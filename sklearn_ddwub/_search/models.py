@@ -59,7 +59,7 @@ class Fitted:
         return self.responses[method]
 
     def on_block(self, positions: Indices) -> "Fitted":
-        """Keep the responses so far for these test rows alone, so that a scorer can be repeated."""
+        """Respond for these test rows alone, without predicting them again."""
 
         def cut(response: Any) -> Any:
             # With several outputs, there is an array of probabilities for each.
@@ -67,7 +67,7 @@ class Fitted:
                 return [cut(output) for output in response]
             return take_rows(response, positions)
 
-        return replace(self, responses={name: cut(each) for name, each in self.responses.items()})
+        return replace(self, shortcut=lambda method: cut(self.respond(method)), responses={})
 
     def tested_on(self, rows: Rows) -> "Fitted":
         """Face the whole model with other rows, given as they were before any pipeline step."""
