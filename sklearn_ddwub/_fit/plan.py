@@ -513,7 +513,7 @@ def _rule(
             "ensemble=True chooses its blend by cross-validation, so it needs a `cv` with several "
             "splits, such as cv=5."
         )
-    by_score = not (objective and objective.is_the_score) or weighted or callable(settings.refit)
+    by_score = not (objective and objective.selects) or weighted or callable(settings.refit)
     # A prior's labels are the candidates' names, or else their positions.
     labels = settings.prior.keys() if isinstance(settings.prior, Mapping | pd.Series) else ()
     by_name = any(isinstance(label, str) for label in labels)

@@ -36,7 +36,7 @@ class Criterion(ABC):
     compares_numbers: ClassVar[bool] = False
     # Whether `_compare` can bound a gain, which needs an upper limit on the baseline's score.
     has_gain: ClassVar[bool] = True
-    # A capped loss selects like the score that it caps, but its bound is not about that score.
+    # A capped loss is like the score that it caps, but its bound is not about that score.
     is_capped: ClassVar[bool] = False
     # Whether a user can choose that cap, by passing this class as `loss`.
     takes_cap: ClassVar[bool] = True

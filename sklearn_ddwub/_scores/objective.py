@@ -79,6 +79,14 @@ class Objective:
         return self.other_score is None
 
     @property
+    def selects(self) -> bool:
+        """Whether the certified risk stands in for the score in the choice of a winner.
+
+        A cap hides a model's worst predictions, so one that the user cannot raise has no say.
+        """
+        return self.is_the_score and self.criterion.takes_cap
+
+    @property
     def is_row_mean(self) -> bool:
         return isinstance(self.criterion, Loss)
 

@@ -95,8 +95,11 @@ class CappedError(_ResidualLoss, CappedLoss):
             return self, ()
         if known.y_train is None:
             raise ValueError(self._missing_cap)
-        cap, remarks = default_cap(self._prepare(known.y_train), type(self).__name__)
+        cap, remarks = self._default_cap(self._prepare(known.y_train))
         return replace(self, cap=cap**self._power), remarks
+
+    def _default_cap(self, targets: Array) -> tuple[float, tuple[str, ...]]:
+        return default_cap(targets, type(self).__name__)
 
     def _largest_error(self, truth: Array, response: Any) -> float:
         return float(self._distances(truth, response).max())

@@ -3,16 +3,14 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
 
-from .arrays import Array, KnownTargets, as_numbers, same_shape
+from .arrays import Array, as_numbers, same_shape
 from .measurements import Measurement
 from .regression import CappedError, SquaredError, rounded_up, weighted_quantile
-
-_NO_CAP = "The training targets suggest no cap, so it is 1."
 
 
 class SkewedError(CappedError):
@@ -61,15 +59,12 @@ class SkewedError(CappedError):
             )
         return truth
 
-    def _completed(self, known: KnownTargets) -> tuple[Self, tuple[str, ...]]:
-        if known.y_train is None:
-            raise ValueError(self._missing_cap)
-        targets = self._prepare(known.y_train)
+    def _default_cap(self, targets: Array) -> tuple[float, tuple[str, ...]]:
         constant = np.broadcast_to(self._centre(targets), targets.shape)
         largest = self._largest_error(targets, constant)
         if not (np.ptp(targets, axis=0).any() and 0 < largest < math.inf):
-            return replace(self, cap=1.0), (_NO_CAP,)
-        return replace(self, cap=rounded_up(largest) ** self._power), ()
+            return 1.0, ("The training targets suggest no cap, so it is 1.",)
+        return rounded_up(largest), ()
 
     def _distances(self, truth: Array, response: Any) -> Array:
         predicted = same_shape(as_numbers(response, "the prediction"), truth)

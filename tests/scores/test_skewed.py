@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import GammaRegressor, LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from sklearn_ddwub import Certificate, DDWUBSelector, certify_predictions
@@ -151,6 +151,29 @@ def test_folds_lower_the_cap_of_a_good_model(scorer):
         for cv in (None, 3)
     )
     assert folded.deciding.criterion.cap < plain.deciding.criterion.cap / 2
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cv": 3}, {"cv": 3, "race": True}, {"require": {"r2": -100}}]
+)
+def test_the_cap_does_not_hide_a_wild_prediction_from_the_choice(options):
+    x = X[:, :1].copy()
+    y = np.exp(x[:, 0] + 0.1 * X[:, 1])
+    x[[0, -1]] = -12  # the smooth model is the better one on every other row
+    y[[0, -1]] = 1
+    smooth = FrozenEstimator(GammaRegressor(alpha=0).fit(x[1:-1], y[1:-1]))
+    steps = DecisionTreeRegressor(max_depth=1)
+    scorer = SCORERS["mean_gamma_deviance"]
+    search = DDWUBSelector([smooth, steps], scoring=scorer, random_state=0, **options)
+    search.fit(x[:400], y[:400], X_holdout=x[400:], y_holdout=y[400:])
+    assert search.best_index_ == 1
+    found = search.certificate_
+    assert found.deciding.criterion.per_row(y, smooth.predict(x)).mean() < found.empirical_risk
+
+
+def test_a_cap_that_is_set_is_kept():
+    loss = objective_for(SCORERS["pinball"], Y[:30]).criterion
+    assert certify_predictions(Y, Y / 2, loss=loss).deciding.criterion == loss
 
 
 @each_scorer
