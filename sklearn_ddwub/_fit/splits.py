@@ -150,8 +150,9 @@ class SeveralSplits(Folding):
         if self.time_direction:
             findings.objections.append(
                 "The splits of `cv` are in time order, so the rows are not independent draws from "
-                "one distribution, which every bound here needs. If their order does not matter, "
-                "use a shuffled `cv`."
+                "one distribution. No certificate covers the future of a series, and shuffling "
+                "its rows would only hide that. To keep this search as a backtest, pass "
+                "holdout=None."
             )
         elif not (self._is_stock or knows_related_rows):
             findings.objections.append(

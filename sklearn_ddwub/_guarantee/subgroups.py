@@ -1,6 +1,5 @@
 """Read the columns that divide the rows into subgroups."""
 
-import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from pandas.api.types import is_list_like
 
 from .._scores import Array, dense
 from .._tables import named_columns
+from ..exceptions import warn
 
 MAX_VALUES = 250
 _UNNAMED = "subgroup"
@@ -85,10 +85,9 @@ def match_subgroups(
         places = {label: place for place, label in enumerate(labels)}
         codes = np.array([places.get(text, len(labels)) for text in (*texts, None)])[codes]
         if n_rows and (codes == len(labels)).all():
-            warnings.warn(
+            warn(
                 f"No row is in a certified subgroup of {name!r}: the log has values such as "
-                f"{[*texts, None][0]!r}, and the certificate {list(labels)[:5]}.",
-                stacklevel=5,  # the caller of Certificate.monitor
+                f"{[*texts, None][0]!r}, and the certificate {list(labels)[:5]}."
             )
         rows = SubgroupColumn(name, (*labels, None), codes).rows_of_each()
         found |= {(name, label): rows[place] for label, place in places.items()}

@@ -47,8 +47,8 @@ def check_fit_params(findings: Findings, data: Data, holdout: Split) -> None:
                 )
         except UnreadableError:
             findings.remarks.append(
-                f"The rows in the fit parameter `{name}` could not be read. If any of them is held "
-                "out, the bound is false."
+                f"The rows in the fit parameter `{name}` could not be read, so it was not checked "
+                "that none of them is held out."
             )
 
 
@@ -76,8 +76,8 @@ def check_callbacks(findings: Findings, callbacks: Callbacks, data: Data, holdou
             "them. Take its rows from data that is in neither X nor X_holdout."
         )
     findings.remarks.append(
-        f"Callbacks ({names}) ran during the fits. If one steered them by held-out rows from a "
-        "source of its own, the bound is false."
+        f"Callbacks ({names}) ran during the fits. They are taken to have no source of held-out "
+        "rows of their own."
     )
 
 

@@ -221,6 +221,14 @@ def test_dependent_splits_give_no_number(columns, cv, groups, cause):
         assert search.train_indices_.tolist() == list(range(400))
 
 
+def test_splits_in_time_order_are_pointed_to_a_backtest_that_runs(columns):
+    search = DDWUBSelector(Column(), {"column": [0, 1]}, cv=ms.TimeSeriesSplit(3))
+    assert_withheld(lambda: search.fit(*columns), "future of a series.*holdout=None")
+    scores = search.cv_results_["mean_test_score"]
+    backtest = search.set_params(holdout=None).fit(*columns)
+    assert backtest.cv_results_["mean_test_score"].tolist() == scores.tolist()
+
+
 def test_single_split_that_tests_on_copies_gives_no_number(columns):
     rows = np.r_[:300, :100]
     search = DDWUBSelector(Column(), cv=ms.PredefinedSplit([-1] * 300 + [0] * 100))
