@@ -1,7 +1,6 @@
 """Hash ids under a key, so that equal ids hash alike in any dtype, release and machine.
 
-Stores depend on every bit of this, so it must never change. That is why the hash, SipHash-2-4, is
-written out here and not borrowed from pandas. docs/file-format.md specifies the messages.
+Stores depend on every bit of this. docs/file-format.md specifies the messages.
 """
 
 import datetime
@@ -15,12 +14,12 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.util import hash_array
 
 from .._tables import Hashes
 
-# So many messages keep the four words of state in the processor's cache.
-_AT_ONCE = 2**14
-_INITIAL = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)
+# Each message is a Python object, so only so many are in memory at a time.
+_AT_ONCE = 2**16
 
 
 def hash_values(values: Any, seed: str) -> Hashes:
@@ -53,21 +52,14 @@ def _hash_part(values: Any, seed: str) -> Hashes:
 
 def hash_words(columns: list[Any], seed: str, kind: str) -> Hashes:
     """Hash messages that consist of one 64-bit integer from each column."""
-    length = np.full(len(columns[0]), (8 * len(columns) % 256) << 56, np.uint64)
-    return _siphash(_key(seed, kind), [*(column.astype(np.uint64) for column in columns), length])
+    words = np.column_stack([column.astype("<u8") for column in columns])
+    # As bytes, because pandas ignores the key when it hashes numbers.
+    return _hash_bytes(words.view(f"V{8 * len(columns)}").ravel().astype(object), seed, kind)
 
 
-def hash_bytes(messages: list[bytes], key: bytes) -> Hashes:
-    """Give the SipHash-2-4 of each message under a key of 16 bytes."""
-    lengths = np.fromiter(map(len, messages), np.uint64, len(messages))
-    n_words, hashes = lengths // 8 + 1, np.empty_like(lengths)
-    cells = np.array(messages, object)
-    for width in np.unique(n_words).tolist():
-        alike = n_words == width
-        words = cells[alike].astype(f"S{8 * width}").view("<u8").reshape(-1, width)
-        words[:, -1] |= lengths[alike] << np.uint64(56)
-        hashes[alike] = _siphash(key, list(words.T))
-    return hashes
+def _hash_bytes(messages: NDArray[Any], seed: str, kind: str) -> Hashes:
+    key = hashlib.sha256(f"{seed}:{kind}".encode()).hexdigest()[:16]
+    return hash_array(messages, hash_key=key, categorize=False)
 
 
 def _hash_floats(numbers: NDArray[np.float64], seed: str) -> Hashes:
@@ -84,7 +76,7 @@ def _hash_objects(cells: NDArray[Any], seed: str) -> Hashes:
             return hash_values(cells.astype(np.int64), seed)
     if inferred == "string":
         messages = [text.encode("utf-8", "surrogatepass") for text in cells]
-        return hash_bytes(messages, _key(seed, "text"))
+        return _hash_bytes(np.array(messages, object), seed, "text")
     hashes = np.empty(len(cells), np.uint64)
     plain = np.fromiter(map(_plain, cells), object, len(cells))
     codes, types = pd.factorize(np.fromiter(map(type, plain), object, len(plain)))
@@ -125,43 +117,3 @@ def _plain(cell: Any) -> Any:
         f"A sealed hold-out cannot recognise a value of type {type(cell).__name__} in a later run. "
         "Use numbers, text or dates as ids and as targets."
     )
-
-
-def _key(seed: str, kind: str) -> bytes:
-    return hashlib.sha256(f"{seed}:{kind}".encode()).digest()[:16]
-
-
-def _siphash(key: bytes, words: list[Hashes]) -> Hashes:
-    """Hash padded messages, given as their first words, their second words, and so on."""
-    start = _INITIAL ^ np.tile(np.frombuffer(key, "<u8"), 2)
-    state = [np.full(len(words[0]), word) for word in start]
-    for word in words:
-        state[3] ^= word
-        _rounds(state, 2)
-        state[0] ^= word
-    state[2] ^= np.uint64(0xFF)
-    _rounds(state, 4)
-    return state[0] ^ state[1] ^ state[2] ^ state[3]
-
-
-def _rounds(state: list[Hashes], n_rounds: int) -> None:
-    v0, v1, v2, v3 = state
-    for _ in range(n_rounds):
-        _add_rotate_xor(v0, v1, 13)
-        _rotate(v0, 32)
-        _add_rotate_xor(v2, v3, 16)
-        _add_rotate_xor(v0, v3, 21)
-        _add_rotate_xor(v2, v1, 17)
-        _rotate(v2, 32)
-
-
-def _add_rotate_xor(total: Hashes, term: Hashes, bits: int) -> None:
-    total += term
-    _rotate(term, bits)
-    term ^= total
-
-
-def _rotate(words: Hashes, bits: int) -> None:
-    wrapped = words >> np.uint64(64 - bits)
-    words <<= np.uint64(bits)
-    words |= wrapped

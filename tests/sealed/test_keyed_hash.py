@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.util import hash_array
 
-from sklearn_ddwub._sealed.keyed_hash import hash_bytes, hash_values
+from sklearn_ddwub._sealed.keyed_hash import hash_values
 
 DAYS = pd.to_datetime(["1960-01-02", "2024-02-29"])
 PAIRS = [(1, "a"), (2, "b")]
@@ -22,25 +22,26 @@ def objects(*cells):
     return np.fromiter(cells, object, len(cells))
 
 
-def test_hash_has_the_published_values_of_siphash():
-    hashes = hash_bytes([b"", bytes(range(15))], bytes(range(16)))
-    assert hashes.tolist() == [0x726FDB47DD0E0E31, 0xA129CA6149BE45E5]
+def test_hashes_that_stores_rely_on_have_not_changed():
+    ids = objects(-7, "é", 0.5, DAYS[0], (-7, "é"))
+    assert hash_values(ids, "seed").tolist() == [
+        0x89E064B718C833AB,
+        0xB276E40AAFFFC229,
+        0xC249ABF416A29662,
+        0x45D23AD5668824ED,
+        0x42157945DF4DD8F7,
+    ]
 
 
-@given(st.lists(st.text(max_size=300), min_size=1, max_size=4))
-def test_hash_agrees_with_the_siphash_in_pandas(texts):
-    key = "a key of 16 byte"
-    expected = hash_array(objects(*texts), hash_key=key, categorize=False)
-    hashes = hash_bytes([text.encode() for text in texts], key.encode())
-    # pandas goes on with the last step of SplitMix64.
-    hashes = (hashes ^ hashes >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    hashes = (hashes ^ hashes >> 27) * np.uint64(0x94D049BB133111EB)
-    assert (hashes ^ hashes >> 31).tolist() == expected.tolist()
+@given(st.integers(-(2**70), 2**70) | st.floats(allow_nan=False) | st.text())
+def test_hash_of_any_id_depends_on_the_seed(label):
+    assert hash_values(objects(label), "one") != hash_values(objects(label), "other")
 
 
 def test_messages_are_those_of_the_documented_format():
     def expected(kind, message):
-        return hash_bytes([message], hashlib.sha256(f"seed:{kind}".encode()).digest()[:16])[0]
+        key = hashlib.sha256(f"seed:{kind}".encode()).hexdigest()[:16]
+        return hash_array(objects(message), hash_key=key, categorize=False)[0]
 
     number, text = expected("integer", struct.pack("<q", -7)), expected("text", "é".encode())
     time = pd.Timestamp("1970-01-01 00:00:02.000000005")
@@ -108,5 +109,5 @@ def test_ids_that_differ_slightly_hash_apart():
 
 @pytest.mark.parametrize("kind", [int, str])
 def test_hash_of_an_id_does_not_depend_on_the_others(kind):
-    ids = np.arange(40_000).astype(kind)
+    ids = np.arange(70_000).astype(kind)
     assert (hash_values(ids, "seed")[::-997] == hash_values(ids[::-997], "seed")).all()

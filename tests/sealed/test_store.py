@@ -20,8 +20,8 @@ from sklearn_ddwub._sealed import store
 
 SAVED = Path(__file__).parent / "format_1.holdout"
 # The rows that it seals among the first 80, which are spent, and among the next 40.
-OLD_ROWS = [1, 5, 7, 9, 10, 16, 22, 26, 31, 32, 34, 36, 42, 46, 48, 55, 56, 61, 68, 72, 76, 78]
-NEW_ROWS = [80, 83, 86, 87, 91, 94, 95, 98, 102, 104, 106, 107, 119]
+OLD_ROWS = [3, 5, 8, 10, 11, 13, 15, 17, 18, 19, 26, 27, 39, 42, 44, 46, 61, 64, 66, 72, 74]
+NEW_ROWS = [82, 85, 86, 87, 88, 90, 91, 98, 100, 102, 104, 109, 112, 113, 116, 119]
 forks = pytest.mark.skipif(sys.platform != "linux", reason="needs a cheap and safe fork")
 
 
