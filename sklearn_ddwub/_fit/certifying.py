@@ -100,7 +100,7 @@ def _sealed_results(plan: Plan, outcome: Outcome, certificate: Certificate) -> l
         certificate.best_index,
         certificate.risk_upper_bound,
         risks[np.isfinite(risks)].sum(),
-        np.nan_to_num(certificate.claims["bound"], posinf=0, neginf=0).sum(),
+        *certificate.claims["bound"],
         sketch(predictions, seal.ids[plan.splits.holdout.test], seal.store.seed),
     ]
 

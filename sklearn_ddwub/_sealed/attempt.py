@@ -91,9 +91,7 @@ class Attempt:
                 if record.results is None:
                     record.results = results
                     write(seal.file, store)
-        if len(results) == len(record.results) and np.allclose(
-            results, record.results, rtol=_TOLERANCE, atol=_TOLERANCE
-        ):
+        if _agree(results, record.results):
             return None
         return self._refusal(
             record, "has other results on them, as after a change of features or without a seed"
@@ -119,3 +117,12 @@ class Attempt:
         if store.seed != before.seed or len(store.attempts) < len(before.attempts):
             raise ValueError(f"{self.seal.file} was replaced during the search. Restore it.")
         return store
+
+
+def _agree(results: list[float], recorded: list[float]) -> bool:
+    """Compare results, of which the last is a sketch. The others may be in any unit."""
+    return (
+        len(results) == len(recorded)
+        and np.allclose(results[:-1], recorded[:-1], rtol=_TOLERANCE, atol=0)
+        and np.allclose(results[-1:], recorded[-1:], rtol=0, atol=_TOLERANCE)
+    )

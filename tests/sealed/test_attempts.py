@@ -112,6 +112,16 @@ def test_repeat_of_a_regression_may_differ_by_rounding_and_order(sealed, first):
     assert search.fit(X[::-1] * (1 + 1e-12), y[::-1]).risk_upper_bound_ == pytest.approx(bound)
 
 
+@pytest.mark.parametrize("unit", [1, 1e-5])
+def test_other_subgroups_get_no_certificate_whatever_the_unit_of_y(sealed, first, unit):
+    X, y = first[0][["a", "b"]], first[0]["c"] * unit
+    search = DDWUBSelector(Ridge(), holdout=sealed, scoring="neg_mean_squared_error")
+    certificate = search.fit(X, y, subgroups=X["a"] > 0).certificate_
+    refused(search, X, y, "other results", subgroups=X["b"] > 0)
+    refused(search, X, y, "other results", subgroups=X["a"] <= 0)  # the same bounds, swapped
+    assert search.fit(X, y, subgroups=X["a"] > 0).certificate_ == certificate
+
+
 @pytest.mark.parametrize("size", [1, 2])
 def test_groups_are_the_ids(sealed, first, size):
     groups = np.random.default_rng(0).permutation(400) // size
