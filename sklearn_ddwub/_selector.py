@@ -113,6 +113,12 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     hold, `fit` warns with :class:`NotCertifiedWarning` and selects as with ``holdout=None``, and
     reading a bound raises :class:`NotCertifiedError`.
 
+    The parameters are listed in three groups:
+
+    - **The search**, from `estimator` to `ensemble`: what is tried, and how the winner is picked.
+    - **The guarantee**, from `holdout` to `random_state`: what is claimed, and from which rows.
+    - **Execution**, from `n_jobs` on: how the work is run and recorded.
+
     Parameters
     ----------
     estimator : estimator, list or mapping
@@ -131,8 +137,6 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         As in ``GridSearchCV``, or "sensitivity", "specificity" or "npv". A score that can be
         certified is; any other still selects, and the default loss is certified. Of several
         metrics, each that can be certified gets a claim in ``certificate_.claims``.
-    n_jobs : int, optional
-        The number of joblib workers; -1 uses every core.
     refit : bool, str or callable, default=True
         Whether to keep the selected model, which is never retrained. A string names the deciding
         metric; a callable gets `cv_results_` and returns the winner's index.
@@ -140,22 +144,20 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
         By default each candidate is fitted once. One split gives the training and the held-out
         rows. With several, the candidates are cross-validated on the training rows, and the
         held-out rows choose among a few finalists, which gives the tightest bounds.
-    verbose : int, default=0
-        1 shows progress, and 2 adds a line for each fit.
-    pre_dispatch : int or str, default="2*n_jobs"
-        How many tasks joblib queues.
-    error_score : float or "raise", default=np.nan
-        The score that `cv_results_` shows for a failed fit. A failed candidate never wins.
-    return_train_score : bool, default=False
-        Whether `cv_results_` has scores on the training rows too.
+    race : bool, default=False
+        With several splits, whether to drop hopeless candidates between folds. From 20,000 rows
+        on, a sample screens the candidates, and usually only the first fold is run.
+    ensemble : bool, default=False
+        With several splits, whether to select a weighted average of candidates: a soft
+        ``VotingClassifier`` or a ``VotingRegressor``, or the best candidate alone if that scores
+        higher on the folds. ``cv_results_["weight"]`` has the weights, and `best_index_`,
+        `best_params_` and `best_score_` describe the heaviest member.
     holdout : float, int, SealedHoldout or None, default=0.25
         The share or number of rows to hold out, by a plain shuffle; of groups, if given. None
         gives ``GridSearchCV``'s result, with the winner refitted on all rows and no certificate.
         A :class:`SealedHoldout` keeps its rows out of every search until one spends them.
     delta : float, default=0.05
         The chance that any claim of the certificate is wrong.
-    bound : str, default="ddwub"
-        Which of `bounds_` is `risk_upper_bound_`.
     loss : loss from :mod:`sklearn_ddwub.losses`, optional
         The loss to certify. By default the one that `scoring` measures, else 0/1 error for
         classifiers and capped squared error for regressors.
@@ -174,22 +176,26 @@ class DDWUBSelector(MetaEstimatorMixin, CallbackSupportMixin, BaseEstimator):
     prior : array-like of shape (n_candidates,), optional
         A weight for each candidate, fixed without the held-out rows. The winner is then the
         candidate with the smallest bound.
-    race : bool, default=False
-        With several splits, whether to drop hopeless candidates between folds. From 20,000 rows
-        on, a sample screens the candidates, and usually only the first fold is run.
-    ensemble : bool, default=False
-        With several splits, whether to select a weighted average of candidates: a soft
-        ``VotingClassifier`` or a ``VotingRegressor``, or the best candidate alone if that scores
-        higher on the folds. ``cv_results_["weight"]`` has the weights, and `best_index_`,
-        `best_params_` and `best_score_` describe the heaviest member.
+    bound : str, default="ddwub"
+        Which of `bounds_` is `risk_upper_bound_`.
+    random_state : int, RandomState or None, default=0
+        Seeds the drawn settings and, together with the data, the split and the bound. None draws
+        a seed from the operating system. Trying seeds until the bound looks good voids it.
+    n_jobs : int, optional
+        The number of joblib workers; -1 uses every core.
+    verbose : int, default=0
+        1 shows progress, and 2 adds a line for each fit.
     memory : path or joblib.Memory, optional
         A folder where finished fits are kept, so that a search that is interrupted or extended
         does not repeat them.
     timeout : float, optional
         The seconds allowed for fitting and scoring one candidate on one split.
-    random_state : int, RandomState or None, default=0
-        Seeds the drawn settings and, together with the data, the split and the bound. None draws
-        a seed from the operating system. Trying seeds until the bound looks good voids it.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many tasks joblib queues.
+    error_score : float or "raise", default=np.nan
+        The score that `cv_results_` shows for a failed fit. A failed candidate never wins.
+    return_train_score : bool, default=False
+        Whether `cv_results_` has scores on the training rows too.
 
     Attributes
     ----------
