@@ -9,6 +9,7 @@ from .._search import NoCandidateError
 from .plan import Plan
 
 _ALL_ROWS = "or pass holdout=None to train on all rows, without a certificate."
+_OPEN_ROWS = "or search `open_rows` with holdout=None, without a certificate."
 
 
 def with_hints(plan: Plan, error: NoCandidateError) -> ValueError:
@@ -25,11 +26,12 @@ def add_hints(plan: Plan, error: Exception) -> None:
 def _hints(plan: Plan, message: str) -> Iterator[str]:
     if not plan.splits.holds_out:
         return
+    no_holdout = _OPEN_ROWS if plan.attempt else _ALL_ROWS
     if "unknown categor" in message:
         yield (
             "The rows were split, and a category is in the held-out rows or a test fold but not in "
             "the training rows. Let the encoder accept new categories (see its `handle_unknown`), "
-            f"list them all in its `categories`, {_ALL_ROWS}"
+            f"list them all in its `categories`, {no_holdout}"
         )
     speaks_of_classes = "class" in message.replace("classifier", "") or "label" in message
     if not (speaks_of_classes and is_classifier(plan.candidates[0].configuration.template)):
@@ -41,10 +43,10 @@ def _hints(plan: Plan, message: str) -> Iterator[str]:
     if trained and (unseen := sorted(held_out - trained)):
         yield (
             f"Only the held-out rows have the class {unseen[0]!r}, so the training rows lack it. "
-            f"Merge rare classes, collect more rows of them, {_ALL_ROWS}"
+            f"Merge rare classes, collect more rows of them, {no_holdout}"
         )
     elif (lacking := sorted(trained - held_out)) and not plan.splits.folds:
         yield (
             f"The held-out rows lack a class, {lacking[0]!r}, that the score may need. Use cv=5, "
-            f"which computes the score on folds of the training rows, {_ALL_ROWS}"
+            f"which computes the score on folds of the training rows, {no_holdout}"
         )
