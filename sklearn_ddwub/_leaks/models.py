@@ -22,7 +22,8 @@ from .._tables import Hashes, Indices, Table, UnreadableError
 from .fit_params import reach_held_out_rows
 
 FROZEN_REMARK = (
-    "The frozen models were trained and tuned without the held-out rows; that is not checked."
+    "Any frozen model must have been trained and tuned without the held-out rows; that is not "
+    "checked."
 )
 _SEEN = (
     "A frozen DDWUBSelector was trained on some of the held-out rows, or chose its model on them, "

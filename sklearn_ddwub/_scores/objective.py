@@ -21,8 +21,8 @@ from .terms import Terms
 
 _DEFAULT_LOSSES = {"classifier": ZeroOneLoss(), "regressor": SquaredError()}
 _ON_DRAWN_ROWS = (
-    "One row was drawn at random from each held-out group, and a score that is no mean over the "
-    "rows was measured on those."
+    "One row was drawn at random from each held-out group, and scores such as the AUC, "
+    "sensitivity or F1 were measured on those rows."
 )
 
 

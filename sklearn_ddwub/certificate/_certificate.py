@@ -343,8 +343,9 @@ class Certificate(Statement):
             model's own bounds. ``empirical_risk``, ``lower`` and ``upper`` are the same as risks.
 
             ``may_be_best`` marks those that cannot be told from the best: with probability
-            ``1 - delta``, the truly best is among them. Where each row's error is known, the
+            ``1 - delta``, the truly best is among them. For 0/1 results without `groups`, the
             candidates are compared row by row, which can separate two whose intervals overlap.
+            Otherwise the mark follows the intervals, and is cautious. A baseline is not listed.
 
         Examples
         --------

@@ -145,11 +145,9 @@ def _faults(
     name = condition.name + (f" for {as_plain(claim.subgroup)}" if claim.subgroup else "")
     if not condition.is_met_by(claim):
         bound = number(condition.certified(claim), DOWN, percent=False)
-        is_negated = not (condition.is_gain or condition.bests[score]) and condition.least > 0
         yield (
             f"{name} must be {'above' if condition.is_gain else 'at least'} {condition.least}, "
-            f"but is only certified to be at least {bound}."
-            + (" Errors are negated: an error of at most 3 is written -3." if is_negated else "")
+            f"but is only certified to be at least {bound}.{_hint_on_units(condition, score)}"
         )
     if allow_qualified:
         return
@@ -159,6 +157,14 @@ def _faults(
     measured = (certificate.evidence.selected,) if condition.is_gain else claim.measurements
     if score.is_capped and any(getattr(each, "share_at_high", 0) for each in measured):
         yield f"{name} is about the {score.name}, and held-out rows reached the cap. {_ALLOW}"
+
+
+def _hint_on_units(condition: Condition, score: Score) -> str:
+    if not (condition.is_gain or condition.bests[score]) and condition.least > 0:
+        return " Errors are negated: an error of at most 3 is written -3."
+    if score.is_rate and condition.least > 1:
+        return " Write a rate as a share, such as 0.9 for 90%."
+    return ""
 
 
 def _why_no_claim(condition: Condition, certificate: Statement) -> str:

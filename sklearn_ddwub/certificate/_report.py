@@ -14,7 +14,7 @@ _EXPLANATIONS = {
     "ddwub": "The default: allows for the winner's luck in the way that suits this search",
     "ddwub-counts": "Reads only each candidate's total, and discounts those far behind",
     "ddwub-gibbs": "Weights the candidates by their results, with Oneto and Ridella's formula",
-    "ub": "The simple union bound: like bonferroni, but keeps half of the chance of error back",
+    "ub": "The simple union bound: like bonferroni, but allows for bad luck as well as good",
     "bonferroni": "The standard correction: allows equally for every candidate",
     "csdb": "The shell bound: allows for how many candidates have each level of result",
     "csdb-ddwub": "The shell bound, with the levels weighted by their results",
@@ -418,7 +418,7 @@ def _details(certificate: Statement) -> tuple[Item, ...]:
 def _allowance(certificate: Statement) -> str:
     effective, actual = certificate.effective_candidates, certificate.n_candidates
     if effective == 1:
-        return "none needed"
+        return "none needed, as the held-out rows did not choose the model"
     count = number(effective, NEAREST, percent=False, digits=2).removesuffix(".0")
     standard = f"the standard (Bonferroni) correction for {_count(actual, 'candidate')}"
     if math.isclose(effective, actual, rel_tol=0.05):
