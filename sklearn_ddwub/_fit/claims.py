@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 
 from .._guarantee import SubgroupColumn, read_subgroups
 from .._scores import Objective
-from .._search import Data, brief_name
+from .._search import Data, brief_name, class_name
 from .splits import Splits
 
 _LONGEST_NAME = 60
@@ -70,7 +70,5 @@ def check_baseline(baseline: Any, task: str | None, objective: Objective, splits
 
 def name_of(baseline: Any) -> str:
     """Name a baseline by its settings, or if that is long by the class of its last step."""
-    if len(name := brief_name(baseline)) <= _LONGEST_NAME:
-        return name
-    model = baseline.estimator if isinstance(baseline, FrozenEstimator) else baseline
-    return type(model.steps[-1][1] if hasattr(model, "steps") else model).__name__
+    name = brief_name(baseline)
+    return name if len(name) <= _LONGEST_NAME else class_name(baseline)

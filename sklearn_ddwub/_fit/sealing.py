@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-
 from .._findings import Findings
 from .._leaks import Callers
 from .._sealed import REPEATED_LABELS, Attempt, Seal, SealedHoldout, apply_seal, digest
-from .._search import Candidate, Data, Rows
+from .._search import Candidate, Data, Rows, class_name
 from .settings import Settings
 from .splits import Holdout
 
@@ -89,16 +86,11 @@ def plan_attempt(
         for name, value in vars(settings).items()
         if name not in _NOT_COMPARED and value is not None and value is not False
     }
-    kinds = ", ".join(dict.fromkeys(map(_kind_of, templates.values())))[:_LONGEST_DESCRIPTION]
+    # The classes alone, since parameters may hold targets, as `class_weight` does.
+    kinds = ", ".join(dict.fromkeys(map(class_name, templates.values())))[:_LONGEST_DESCRIPTION]
     description = (
         f"a search of {len(candidates):,} candidate{'s' * (len(candidates) > 1)} ({kinds})"
     )
     return Attempt(
         seal, rows.y, description, digest([models, compared, seed], key), digest(data, key)
     )
-
-
-def _kind_of(model: Any) -> str:
-    """Name the class alone, since parameters may hold targets, as ``class_weight`` does."""
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
-    return type(model.steps[-1][1] if isinstance(model, Pipeline) else model).__name__

@@ -6,6 +6,7 @@ from .candidates import (
     Configuration,
     Family,
     brief_name,
+    class_name,
     is_single,
     list_candidates,
     list_families,

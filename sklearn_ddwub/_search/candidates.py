@@ -1,11 +1,11 @@
 """Expand the estimators and grids that a user gives into a list of named candidates."""
 
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ MAX_CANDIDATES = 1_000_000
 DEFAULT_N_ITER = 10
 
 _DIGITS = 4
+_LONGEST_SETTINGS = 700
 # A float as short as this is shown whole, so that 12345.0 does not become 12340.0.
-_LONGEST_NAME = 700
 _LONGEST_WHOLE = 8
 _LONG_FLOAT = re.compile(r"(?<![\w.])\d+\.\d{5,}(?:e[+-]\d+)?")
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
@@ -228,6 +228,12 @@ def brief_name(estimator: Any) -> str:
     return _Namer(_DIGITS).name(None, estimator, {})
 
 
+def class_name(estimator: Any) -> str:
+    """Name the class of an estimator, or of a pipeline's last step, without its settings."""
+    model = _thawed(estimator)
+    return type(model.steps[-1][1] if isinstance(model, Pipeline) else model).__name__
+
+
 class _Slot(int):
     """Stands for the value at this position among the parameters."""
 
@@ -314,11 +320,13 @@ class _Namer:
         if isinstance(value, str | int):
             return _whole(value)
         if type(value).__repr__ is BaseEstimator.__repr__:
-            settings = (
+            settings = ", ".join(
                 f"{name}={self._describe(_thawed(setting))}"
                 for name, setting in _changed_settings(value).items()
             )
-            return f"{type(value).__name__}({textwrap.shorten(', '.join(settings), _LONGEST_NAME)})"
+            if len(settings) > _LONGEST_SETTINGS:
+                settings = f"{settings[:_LONGEST_SETTINGS]}..."
+            return f"{type(value).__name__}({settings})"
         if isinstance(value, list | tuple) and any(map(_holds_estimator, value)):
             parts = ", ".join(self._describe(_thawed(part)) for part in value)
             return f"[{parts}]" if isinstance(value, list) else f"({parts})"
@@ -332,14 +340,26 @@ class _Namer:
 
 
 def _changed_settings(estimator: Any) -> dict[str, Any]:
-    """List the parameters that are not at their default, which a base class may declare."""
-    defaults: dict[str, Any] = {}
-    for cls in reversed(type(estimator).__mro__):
-        if "__init__" in vars(cls):
-            parameters = signature(cls.__init__).parameters  # type: ignore[misc]
-            defaults |= {name: each.default for name, each in parameters.items()}
-    settings = sorted(estimator.get_params(deep=False).items())
-    return {name: value for name, value in settings if repr(value) != repr(defaults.get(name))}
+    """List the parameters that are not at their default."""
+    kind: type = type(estimator)
+    defaults, settings = _defaults_of(kind), sorted(estimator.get_params(deep=False).items())
+    return {name: value for name, value in settings if not _is_same(value, defaults.get(name))}
+
+
+@lru_cache
+def _defaults_of(kind: type) -> dict[str, Any]:
+    """Read the defaults of a class's parameters, some of which a base class may declare."""
+    return {
+        name: parameter.default
+        for base in reversed(kind.__mro__)
+        if "__init__" in vars(base)
+        for name, parameter in signature(vars(base)["__init__"]).parameters.items()
+    }
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    # Arrays and NaN defeat `==`. The types come first, so that a large value is not written out.
+    return type(value) is type(default) and repr(value) == repr(default)
 
 
 def _holds_estimator(value: Any) -> bool:

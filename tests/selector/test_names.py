@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier, VotingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import FixedThresholdClassifier
@@ -84,3 +85,10 @@ def test_a_model_is_named_by_the_settings_that_were_changed():
     assert names(catboost.CatBoostClassifier(depth=3)) == ["CatBoostClassifier(depth=3)"]
     with config_context(print_changed_only=False):
         assert names(Ridge(alpha=2)) == ["Ridge(alpha=2)"]
+
+
+def test_a_long_setting_without_spaces_is_cut_and_not_dropped():
+    first, second = list_candidates([CountVectorizer(token_pattern=c * 5000) for c in "ab"], None)
+    assert first.name.startswith("CountVectorizer(token_pattern='aaa")
+    assert second.name.startswith("CountVectorizer(token_pattern='bbb")
+    assert len(first.name) < 800
