@@ -13,7 +13,17 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._integrations import Callbacks
 from .._internals import takes_weights
-from .._search import SINGLE, Data, Rows, Scoring, count_rows, list_families, usual_metric
+from .._search import (
+    SINGLE,
+    Candidate,
+    Data,
+    Rows,
+    Scoring,
+    count_rows,
+    list_families,
+    one_of_each_structure,
+    usual_metric,
+)
 from .._tables import check_row_order, read_groups
 from ..exceptions import warn
 from .settings import Settings
@@ -100,6 +110,90 @@ class FitArguments:
         return Data(rows, replace(given, score_params=score_params))
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """The settings and arguments, checked. ``estimators`` has one of each structure."""
+
+    settings: Settings
+    arguments: FitArguments
+    candidates: list[Candidate]
+    estimators: list[Any]
+    task: str | None
+    scoring: Scoring
+    data: Data
+    split_params: dict[str, Any]
+    seed: int
+    # The labels as given. Even groups of one row each, which `data` may lack, say what is related.
+    groups: Any
+    has_winner: bool
+
+    @property
+    def are_classes(self) -> bool:
+        """Whether the targets are class labels."""
+        return self.task == "classifier"
+
+    def is_weighted(self, rows: Rows) -> bool:
+        """Tell whether the score that selects is weighted on these rows."""
+        return bool(rows.score_params.get(self.scoring.key_of(self.settings.deciding_metric)))
+
+
+def read_inputs(settings: Settings, arguments: FitArguments) -> Inputs:
+    """Check the settings and the arguments, each on its own and together."""
+    settings.check()
+    candidates = settings.candidates()
+    estimators = one_of_each_structure(candidates)
+    scoring = Scoring.checked(settings.sklearn_scoring, *estimators)
+    has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
+    task = _task_of(estimators)
+    routed = arguments.route(scoring, estimators[0])
+    data = arguments.data(routed)
+    _check_data_suits(data, estimators, task)
+    if settings.ensemble:
+        data = data_to_blend(data, estimators, task, settings)
+    seed = settings.draw_seed()
+    baseline = settings.named_baseline[1]
+    arguments.callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
+    has_use_for_holdout = data.given_holdout is not None or settings.prior is not None
+    if settings.holdout is None and has_use_for_holdout:
+        raise ValueError(
+            "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
+            "them out, or leave `holdout` out."
+        )
+    return Inputs(
+        settings=settings,
+        arguments=arguments,
+        candidates=candidates,
+        estimators=estimators,
+        task=task,
+        scoring=scoring,
+        data=data,
+        split_params=routed.split,
+        seed=seed,
+        groups=routed.groups,
+        has_winner=has_winner,
+    )
+
+
+def without_trivial_groups(inputs: Inputs) -> Inputs:
+    """Take groups of one row each for plain rows. A splitter of the user's still gets them."""
+    rows = inputs.data.rows
+    if rows.groups is None or rows.groups.max() + 1 < len(rows):
+        return inputs
+    data = replace(inputs.data, rows=replace(rows, groups=None))
+    is_splitter = hasattr(inputs.settings.cv, "split")
+    return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
+
+
+def _task_of(estimators: list[Any]) -> str | None:
+    """Tell whether the candidates are classifiers, regressors or neither."""
+    tasks = {get_tags(estimator).estimator_type for estimator in estimators}
+    if {"classifier", "regressor"} <= tasks:
+        raise ValueError(
+            "The candidates mix classifiers and regressors. Search one kind at a time."
+        )
+    return next(iter(tasks & {"classifier", "regressor"}), None)
+
+
 def add_routes(router: MetadataRouter, settings: Settings) -> MetadataRouter:
     """Add the consumers of metadata: the estimators, the scorers and the splitter."""
     families = list_families(settings.estimator, settings.grid)
@@ -174,7 +268,7 @@ def _checked_rows(X: Any, y: Any, routed: Routed) -> Rows:
     return replace(rows, fit_params=routed.fit, score_params=routed.score, groups=groups)
 
 
-def check_data_suits(data: Data, estimators: list[Any], task: str | None) -> None:
+def _check_data_suits(data: Data, estimators: list[Any], task: str | None) -> None:
     """Refuse data that the candidates, or the hold-out, cannot work with."""
     rows, given = data.rows, data.given_holdout
     tags = [get_tags(estimator) for estimator in estimators]

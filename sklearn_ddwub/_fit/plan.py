@@ -40,23 +40,20 @@ from .._search import (
     Rows,
     Scoring,
     Split,
-    one_of_each_structure,
     take_rows,
     usual_metric,
 )
 from .claims import Baseline, check_baseline, held_out_subgroups, name_of, other_objectives
-from .inputs import FitArguments, check_data_suits, data_to_blend
+from .cv import read_cv, split_all_rows
+from .inputs import FitArguments, Inputs, read_inputs, without_trivial_groups
 from .sealing import LEFT_SEALED, judge_seal, plan_attempt, read_seal, seed_of
 from .settings import Settings
 from .splits import (
     Folding,
     Holdout,
     HoldoutChooser,
-    OneSplit,
     Splits,
     find_unlabelled,
-    read_cv,
-    split_all_rows,
     split_seed,
     warn_of_few_groups,
 )
@@ -95,33 +92,6 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class _Inputs:
-    """The settings and arguments, checked. ``estimators`` has one of each structure."""
-
-    settings: Settings
-    candidates: list[Candidate]
-    estimators: list[Any]
-    task: str | None
-    scoring: Scoring
-    data: Data
-    split_params: dict[str, Any]
-    seed: int
-    callbacks: Callbacks
-    subgroups: Any
-    # The labels as given. Even groups of one row each, which `data` may lack, say what is related.
-    groups: Any
-    has_winner: bool
-
-    @property
-    def are_classes(self) -> bool:
-        return self.task == "classifier"
-
-    def is_weighted(self, rows: Rows) -> bool:
-        """Tell whether the score that selects is weighted on these rows."""
-        return bool(rows.score_params.get(self.scoring.key_of(self.settings.deciding_metric)))
-
-
-@dataclass(frozen=True)
 class _Proposal:
     """Rows that could be held out, with the risk to certify on them and what stands against it.
 
@@ -138,18 +108,18 @@ class _Proposal:
 
 def plan_search(settings: Settings, arguments: FitArguments) -> Plan:
     """Check the settings and the data, and settle the search."""
-    inputs = _read(settings, arguments)
+    inputs = read_inputs(settings, arguments)
     if settings.holdout is None:
         return _on_all_rows(inputs, settings.cv, Findings())
-    inputs = _without_trivial_groups(inputs)
-    cv = read_cv(settings.cv, inputs.data, inputs.split_params, classifier=inputs.are_classes)
+    inputs = without_trivial_groups(inputs)
+    cv = _folding(inputs, settings.cv)
     if isinstance(settings.holdout, SealedHoldout):
-        return _on_sealed_rows(inputs, arguments, cv, settings.holdout)
+        return _on_sealed_rows(inputs, cv, settings.holdout)
     proposal = _propose_holdout(inputs, cv)
     check_can_require(settings, objections := proposal.findings.objections)
     if objections and not proposal.holdout.choice.users_split:  # holding out would buy nothing
         return _on_all_rows(inputs, proposal.cv.listed or settings.cv, proposal.findings)
-    return _with_claims(inputs, arguments, proposal)
+    return _with_claims(inputs, proposal)
 
 
 def check_can_require(settings: Settings, objections: list[str]) -> None:
@@ -159,93 +129,50 @@ def check_can_require(settings: Settings, objections: list[str]) -> None:
         raise ValueError(f"`require` needs a certificate, and none is possible. {reasons}")
 
 
-def _on_sealed_rows(
-    inputs: _Inputs, arguments: FitArguments, cv: Folding, holdout: SealedHoldout
-) -> Plan:
+def _folding(inputs: Inputs, cv: Any) -> Folding:
+    if cv is None:
+        return Folding()
+    return read_cv(cv, inputs.data, inputs.split_params, classifier=inputs.are_classes)
+
+
+def _on_sealed_rows(inputs: Inputs, cv: Folding, holdout: SealedHoldout) -> Plan:
     """Plan an attempt. A search that cannot be certified touches no sealed row that is unspent."""
     settings, rows = inputs.settings, inputs.data.rows
-    seal = read_seal(holdout, inputs.data, inputs.groups, is_one_split=isinstance(cv, OneSplit))
+    seal = read_seal(holdout, inputs.data, inputs.groups, is_one_split=cv.holdout is not None)
     if settings.random_state is None:
         inputs = replace(inputs, seed=seed_of(seal))
     proposal = _propose_holdout(inputs, cv, seal)
     objections = proposal.findings.objections
-    given = [rows.X, rows.y, rows.groups, rows.fit_params, inputs.subgroups]
+    given = [rows.X, rows.y, rows.groups, rows.fit_params, inputs.arguments.subgroups]
     attempt = plan_attempt(seal, settings, inputs.candidates, rows, inputs.seed, given)
     if not objections and (objection := attempt.objection()):
         objections.append(objection)
     check_can_require(settings, objections)
     if objections and not (seal.is_spent and proposal.holdout.splits.holds_out):
         return _on_open_rows(inputs, proposal, seal)
-    plan = _with_claims(inputs, arguments, proposal)
+    plan = _with_claims(inputs, proposal)
     return plan if objections else replace(plan, attempt=attempt)
 
 
-def _on_open_rows(inputs: _Inputs, proposal: _Proposal, seal: Seal) -> Plan:
+def _on_open_rows(inputs: Inputs, proposal: _Proposal, seal: Seal) -> Plan:
     cv, findings = proposal.cv, proposal.findings
     if not seal.is_spent:
         findings.objections.append(LEFT_SEALED)
     if not cv.n_splits:
-        cv = read_cv(_USUAL_FOLDS, inputs.data, inputs.split_params, classifier=inputs.are_classes)
+        cv = _folding(inputs, _USUAL_FOLDS)
     open_rows = Split(np.flatnonzero(~seal.closed), np.arange(0))
     return _without_holdout(inputs, Splits(open_rows, cv.folds(open_rows, findings)), findings)
 
 
-def _with_claims(inputs: _Inputs, arguments: FitArguments, proposal: _Proposal) -> Plan:
+def _with_claims(inputs: Inputs, proposal: _Proposal) -> Plan:
     plan = _with_holdout(inputs, proposal)
     asks_for_more = inputs.scoring.several or inputs.settings.baseline is not None
-    if asks_for_more or inputs.subgroups is not None:
-        plan = _with_other_claims(plan, inputs, arguments)
+    if asks_for_more or inputs.arguments.subgroups is not None:
+        plan = _with_other_claims(plan, inputs)
     return replace(plan, request=plan.request.seeded(plan.findings.fingerprint))
 
 
-def _read(settings: Settings, arguments: FitArguments) -> _Inputs:
-    settings.check()
-    candidates = settings.candidates()
-    estimators = one_of_each_structure(candidates)
-    scoring = Scoring.checked(settings.sklearn_scoring, *estimators)
-    has_winner = not scoring.several or settings.selects_among(list(scoring.scorers))
-    task = _task_of(estimators)
-    routed = arguments.route(scoring, estimators[0])
-    data = arguments.data(routed)
-    check_data_suits(data, estimators, task)
-    if settings.ensemble:
-        data = data_to_blend(data, estimators, task, settings)
-    seed, callbacks = settings.draw_seed(), arguments.callbacks
-    baseline = settings.named_baseline[1]
-    callbacks.look_in(estimators if baseline is None else [*estimators, baseline])
-    has_use_for_holdout = data.given_holdout is not None or settings.prior is not None
-    if settings.holdout is None and has_use_for_holdout:
-        raise ValueError(
-            "holdout=None holds out no rows, so `X_holdout` and `prior` have no use. Leave "
-            "them out, or leave `holdout` out."
-        )
-    return _Inputs(
-        settings,
-        candidates,
-        estimators,
-        task,
-        scoring,
-        data,
-        routed.split,
-        seed,
-        callbacks,
-        arguments.subgroups,
-        groups=routed.groups,
-        has_winner=has_winner,
-    )
-
-
-def _without_trivial_groups(inputs: _Inputs) -> _Inputs:
-    """Take groups of one row each for plain rows. A splitter of the user's still gets them."""
-    rows = inputs.data.rows
-    if rows.groups is None or rows.groups.max() + 1 < len(rows):
-        return inputs
-    data = replace(inputs.data, rows=replace(rows, groups=None))
-    is_splitter = hasattr(inputs.settings.cv, "split")
-    return replace(inputs, data=data, split_params=inputs.split_params if is_splitter else {})
-
-
-def _propose_holdout(inputs: _Inputs, cv: Folding, seal: Seal | None = None) -> _Proposal:
+def _propose_holdout(inputs: Inputs, cv: Folding, seal: Seal | None = None) -> _Proposal:
     settings, findings = inputs.settings, Findings([] if inputs.has_winner else [NO_WINNER])
     holdout = _choose_rows(inputs, cv, seal, findings)
     data, splits = inputs.data, holdout.splits
@@ -266,12 +193,12 @@ def _propose_holdout(inputs: _Inputs, cv: Folding, seal: Seal | None = None) -> 
     models = estimators if baseline is None else [*estimators, baseline]
     check_frozen_parts(findings, models, held_out)
     check_parameters(findings, estimators, data, splits.holdout)
-    if inputs.callbacks.intervening:
-        check_callbacks(findings, inputs.callbacks, data, splits.holdout)
+    if (callbacks := inputs.arguments.callbacks).intervening:
+        check_callbacks(findings, callbacks, data, splits.holdout)
     return _Proposal(cv, holdout, data, held_out, objective, findings)
 
 
-def _choose_rows(inputs: _Inputs, cv: Folding, seal: Seal | None, findings: Findings) -> Holdout:
+def _choose_rows(inputs: Inputs, cv: Folding, seal: Seal | None, findings: Findings) -> Holdout:
     """Choose the held-out rows, and judge whether they are independent of the others."""
     settings, data, are_classes = inputs.settings, inputs.data, inputs.are_classes
     rows, holdout_given = data.rows, data.given_holdout is not None
@@ -297,7 +224,7 @@ def _choose_rows(inputs: _Inputs, cv: Folding, seal: Seal | None, findings: Find
         checks.check(
             split,
             users_split,
-            inputs.subgroups,
+            inputs.arguments.subgroups,
             are_classes=are_classes,
             inseparable=holdout.inseparable,
         )
@@ -306,7 +233,7 @@ def _choose_rows(inputs: _Inputs, cv: Folding, seal: Seal | None, findings: Find
     return holdout
 
 
-def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
+def _with_holdout(inputs: Inputs, proposal: _Proposal) -> Plan:
     settings, candidates, findings = inputs.settings, inputs.candidates, proposal.findings
     data, held_out, objective = proposal.data, proposal.held_out, proposal.objective
     splits = proposal.holdout.with_folds(proposal.cv, data.rows.groups, findings)
@@ -340,20 +267,10 @@ def _with_holdout(inputs: _Inputs, proposal: _Proposal) -> Plan:
     if not weighted and any(name.endswith("sample_weight") for name in data.rows.fit_params):
         findings.remarks.append("The fits were weighted, but the claims ignore the sample weights.")
     sample = HoldoutSample(len(held_out), held_out.y, held_out.group_codes, weighted)
-    return Plan(
-        settings,
-        candidates,
-        inputs.scoring,
-        data,
-        splits,
-        request,
-        sample,
-        findings,
-        inputs.callbacks,
-    )
+    return _plan(replace(inputs, data=data), splits, request, sample, findings)
 
 
-def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> Plan:
+def _with_other_claims(plan: Plan, inputs: Inputs) -> Plan:
     settings, splits, deciding = plan.settings, plan.splits, plan.request.objective
     if deciding is None or plan.findings.objections:
         return plan
@@ -363,7 +280,7 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     scorers = dict(plan.scoring.scorers) if plan.scoring.several and settings.loss is None else {}
     scorers.pop(plan.scoring.key_of(settings.deciding_metric), None)
     choose = partial(_objective_for, inputs, splits, loss=None)
-    subgroups = held_out_subgroups(arguments.subgroups, inputs.data, splits)
+    subgroups = held_out_subgroups(inputs.arguments.subgroups, inputs.data, splits)
     request = replace(
         plan.request,
         other_scores=other_objectives(deciding, scorers, choose, plan.findings.remarks),
@@ -373,23 +290,21 @@ def _with_other_claims(plan: Plan, inputs: _Inputs, arguments: FitArguments) -> 
     plan = replace(plan, request=request, sample=replace(plan.sample, subgroups=subgroups))
     if baseline is None:
         return plan
-    return replace(plan, baseline=Baseline(baseline, arguments.route_to_baseline(baseline)))
+    fit_params = inputs.arguments.route_to_baseline(baseline)
+    return replace(plan, baseline=Baseline(baseline, fit_params))
 
 
-def _on_all_rows(inputs: _Inputs, cv: Any, findings: Findings) -> Plan:
+def _on_all_rows(inputs: Inputs, cv: Any, findings: Findings) -> Plan:
     splits = split_all_rows(
         inputs.data.rows, cv, inputs.split_params, classifier=inputs.are_classes
     )
     return _without_holdout(inputs, splits, findings)
 
 
-def _without_holdout(inputs: _Inputs, splits: Splits, findings: Findings) -> Plan:
+def _without_holdout(inputs: Inputs, splits: Splits, findings: Findings) -> Plan:
     """Plan ``GridSearchCV``'s search. A loss is measured only if it is to select or to race on."""
-    settings, data, candidates = (
-        replace(inputs.settings, prior=None),
-        inputs.data,
-        inputs.candidates,
-    )
+    inputs = replace(inputs, settings=replace(inputs.settings, prior=None))
+    settings, data, candidates = inputs.settings, inputs.data, inputs.candidates
     objective = _objective(inputs, splits) if settings.loss is not None or settings.race else None
     rule = _rule(
         settings, objective, candidates, weighted=inputs.is_weighted(data.rows), folds=True
@@ -399,28 +314,23 @@ def _without_holdout(inputs: _Inputs, splits: Splits, findings: Findings) -> Pla
             None, rule, delta=settings.delta, bound=settings.bound, random_state=inputs.seed
         )
     request = Request(objective, rule, settings.delta, settings.bound, inputs.seed)
-    sample = HoldoutSample(0)
+    return _plan(inputs, splits, request, HoldoutSample(0), findings)
+
+
+def _plan(
+    inputs: Inputs, splits: Splits, request: Request, sample: HoldoutSample, findings: Findings
+) -> Plan:
     return Plan(
-        settings,
-        candidates,
-        inputs.scoring,
-        data,
-        splits,
-        request,
-        sample,
-        findings,
-        inputs.callbacks,
+        settings=inputs.settings,
+        candidates=inputs.candidates,
+        scoring=inputs.scoring,
+        data=inputs.data,
+        splits=splits,
+        request=request,
+        sample=sample,
+        findings=findings,
+        callbacks=inputs.arguments.callbacks,
     )
-
-
-def _task_of(estimators: list[Any]) -> str | None:
-    """Tell whether the candidates are classifiers, regressors or neither."""
-    tasks = {get_tags(estimator).estimator_type for estimator in estimators}
-    if {"classifier", "regressor"} <= tasks:
-        raise ValueError(
-            "The candidates mix classifiers and regressors. Search one kind at a time."
-        )
-    return next(iter(tasks & {"classifier", "regressor"}), None)
 
 
 def _why_no_loss(estimator: Any) -> str:
@@ -447,7 +357,7 @@ def _are_all_frozen(candidates: list[Candidate], *, cv: Any, holdout_given: bool
     return frozen == {True}
 
 
-def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
+def _objective(inputs: Inputs, splits: Splits) -> Objective | None:
     """Choose the risk to certify, from the training targets alone."""
     settings, scoring, estimators = inputs.settings, inputs.scoring, inputs.estimators
     if inputs.data.rows.y is None:
@@ -461,7 +371,7 @@ def _objective(inputs: _Inputs, splits: Splits) -> Objective | None:
     return objective
 
 
-def _objective_for(inputs: _Inputs, splits: Splits, scorer: Any, loss: Any) -> Objective | None:
+def _objective_for(inputs: Inputs, splits: Splits, scorer: Any, loss: Any) -> Objective | None:
     rows, estimators, train = inputs.data.rows, inputs.estimators, splits.labelled_train
     return choose_objective(
         loss=loss,

@@ -1,47 +1,34 @@
 """Decide which rows are held out, and how the others are cross-validated.
 
-``read_cv`` names the case that the ``cv`` parameter is. ``HoldoutChooser`` then picks the held-out
-rows in one of its ways, and asks the checks which rows are copies, so that those stay together.
-The folds come last, once it is known whether holding out can buy a certificate.
+``HoldoutChooser`` picks the held-out rows in one of its ways, and asks the checks which rows are
+copies, so that those stay together. The folds come last, once it is known whether holding out can
+buy a certificate.
 """
 
 import hashlib
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from math import ceil, log
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    PredefinedSplit,
-    StratifiedGroupKFold,
-    check_cv,
-)
 from sklearn.utils import check_random_state
 
 from .._findings import Findings
 from .._leaks import RowCheck
-from .._search import Data, Rows, Split, count_rows, take_rows
+from .._search import Data, Rows, Split
 from .._tables import Indices, Mask, Table, UnreadableError, spread
 from ..exceptions import warn
 
-_Sides = tuple[Indices, Indices]
+Sides = tuple[Indices, Indices]
 _ALWAYS_TRAINS = -1
-# StratifiedGroupKFold places one group at a time, and with more, chance balances the classes.
-_MOST_GROUPS_TO_STRATIFY = 2000
-_NO_FOLDS = (
+NO_FOLDS = (
     "No split of `cv` has rows on both sides once the held-out rows are taken away. "
     "Lower `holdout`, use more groups or folds, leave `cv` out, or pass holdout=None."
 )
-_STRATIFIED = "the stratified `cv` looked at the labels of the held-out rows"
 _USEFUL_BOUND = 0.1
 _USELESS_BOUND = 0.25
 _N_SEEDS = 2**32
@@ -79,14 +66,16 @@ class Splits:
 
 
 class Folding:
-    """What ``cv`` asks for. This is the case where it is left out; subclasses are the others."""
+    """What ``cv`` asks for. This is the case where it is left out; cv.py has the others."""
 
     n_splits = 0
     time_direction = 0
+    # The hold-out, if `cv` names it.
+    holdout: Split | None = None
     # The rows that may be held out, if not all may.
     testable: Mask | None = None
     # The folds of all rows, where they came from a `cv` that may not give them twice.
-    listed: list[_Sides] | None = None
+    listed: list[Sides] | None = None
 
     def judge(self, findings: Findings, *, knows_related_rows: bool) -> None:
         """Say what this ``cv`` means for a certificate."""
@@ -94,101 +83,6 @@ class Folding:
     def folds(self, holdout: Split, findings: Findings) -> list[Split]:
         """Divide the training rows."""
         return []
-
-
-class OneSplit(Folding):
-    """``cv`` has one split, which is the hold-out."""
-
-    def __init__(self, splitter: Any, rows: Rows, params: dict[str, Any]) -> None:
-        ((train, test),) = _checked(_splits(splitter, rows, params), 1)
-        # A kernel's columns are to follow `train_indices_`.
-        self.split = Split(np.sort(train) if rows.is_square else train, test)
-        self._is_stratified = _is_stratified(splitter)
-
-    def judge(self, findings: Findings, *, knows_related_rows: bool) -> None:
-        """Note a split that looked at the labels."""
-        if self._is_stratified:
-            findings.approximate.append(_STRATIFIED)
-
-
-class GroupFolds(Folding):
-    """``cv`` is a number, and there are groups for the folds to keep together."""
-
-    def __init__(self, n_splits: int, rows: Rows, *, by_class: bool) -> None:
-        self.n_splits, self._rows, self._by_class = n_splits, rows, by_class
-
-    def folds(self, holdout: Split, findings: Findings) -> list[Split]:
-        """Divide the training groups, with one in each fold at least."""
-        groups = self._rows.groups
-        assert groups is not None
-        if (n_groups := len(np.unique(groups[holdout.train]))) < 2:
-            raise ValueError(_NO_FOLDS)
-        by_class = self._by_class and n_groups <= _MOST_GROUPS_TO_STRATIFY
-        splitter = (StratifiedGroupKFold if by_class else GroupKFold)(min(self.n_splits, n_groups))
-        return _split_training_rows(splitter, self._rows, {"groups": groups}, holdout)
-
-
-class SeveralSplits(Folding):
-    """``cv`` is a splitter with several splits, or ``lists_rows`` for each."""
-
-    def __init__(
-        self, splitter: Any, n_splits: int, rows: Rows, params: dict[str, Any], *, lists_rows: bool
-    ) -> None:
-        self._splitter, self._rows, self._params = splitter, rows, params
-        self.n_splits, self._lists_rows = n_splits, lists_rows
-        # scikit-learn's splitters can be asked again; one of the user's may answer only once.
-        self._is_stock = not lists_rows and type(splitter).__module__ == KFold.__module__
-        if not self._is_stock:
-            self.listed = _checked(_splits(splitter, rows, params), n_splits)
-        sides = self.listed or _splits(deepcopy(splitter), rows, params)
-        self.time_direction = _time_direction(sides)
-        if isinstance(splitter, PredefinedSplit):
-            self.testable = splitter.test_fold != -1  # which marks synthetic rows, for example
-
-    def judge(self, findings: Findings, *, knows_related_rows: bool) -> None:
-        """Object to folds that show, or may hide, a dependence between the rows."""
-        if self.time_direction:
-            findings.objections.append(
-                "The splits of `cv` are in time order, so the rows are not independent draws from "
-                "one distribution. No certificate covers the future of a series, and shuffling "
-                "its rows would only hide that. To keep this search as a backtest, pass "
-                "holdout=None."
-            )
-        elif not (self._is_stock or knows_related_rows):
-            findings.objections.append(
-                "The folds of `cv` are your own, so they may keep related rows together, which "
-                "rows held out at random would not. Pass `groups` or `X_holdout` to fit. If the "
-                "rows are independent, use a number of folds or one of scikit-learn's splitters."
-            )
-
-    def folds(self, holdout: Split, findings: Findings) -> list[Split]:
-        """Split the training rows, or else take the held-out rows out of the folds of all rows."""
-        if not self._lists_rows:
-            # It may be tied to the full data, or need more groups or class members than are left.
-            with suppress(IndexError, ValueError):
-                return _split_training_rows(self._splitter, self._rows, self._params, holdout)
-        if _is_stratified(self._splitter):
-            findings.approximate.append(_STRATIFIED)
-        sides = self.listed or _splits(self._splitter, self._rows, self._params)
-        return _usable([side[np.isin(side, holdout.train)] for side in fold] for fold in sides)
-
-
-def read_cv(cv: Any, data: Data, params: dict[str, Any], *, classifier: bool) -> Folding:
-    """Tell which case ``cv`` is, for a search that may hold out rows."""
-    if cv is None:
-        return Folding()
-    rows = data.rows
-    splitter = check_cv(cv, rows.y, classifier=classifier)
-    if isinstance(cv, Integral) and rows.groups is not None:
-        return GroupFolds(int(cv), rows, by_class=_is_stratified(splitter))
-    if (n_splits := _count_splits(splitter, rows, params)) > 1:
-        lists_rows = isinstance(cv, PredefinedSplit | Iterable)
-        return SeveralSplits(splitter, n_splits, rows, params, lists_rows=lists_rows)
-    if data.given_holdout is not None:
-        raise ValueError(
-            "A `cv` with one split and `X_holdout` both name the held-out rows. Give one."
-        )
-    return OneSplit(splitter, rows, params)
 
 
 class Leaders:
@@ -227,7 +121,7 @@ class Leaders:
         return Split(train, test)
 
 
-class Choice(NamedTuple):
+class ChosenRows(NamedTuple):
     """A split before copies have joined their leaders, and the split as the user gave it, if so."""
 
     split: Split
@@ -240,7 +134,7 @@ class Holdout:
     """The held-out rows, and how they came about. ``splits`` has no folds yet."""
 
     splits: Splits
-    choice: Choice
+    choice: ChosenRows
     # Keeping copies together would leave a side of the user's split empty.
     inseparable: bool = False
 
@@ -250,7 +144,7 @@ class Holdout:
         if folds and leaders is not None and not self.inseparable:
             train = self.splits.holdout.train
             followed = (leaders.with_followers(fold, train, groups) for fold in folds)
-            folds = _usable((fold.train, fold.test) for fold in followed)
+            folds = usable_folds((fold.train, fold.test) for fold in followed)
         return replace(self.splits, folds=folds)
 
 
@@ -275,42 +169,44 @@ class HoldoutChooser:
             choice = self._given_rows()
         elif only_frozen:
             choice = self._all_rows()
-        elif isinstance(cv, OneSplit):
-            choice = self._users_split(cv.split)
+        elif cv.holdout is not None:
+            choice = self._users_split(cv.holdout)
         elif cv.time_direction:
             choice = self._latest_rows(size, cv.time_direction)
         else:
             choice = self._random_rows(size, cv.testable)
         return self._with_followers(choice)
 
-    def _sealed_rows(self, sealed: Mask, cv: Folding) -> Choice:
+    def _sealed_rows(self, sealed: Mask, cv: Folding) -> ChosenRows:
         leaders = self._leaders(self.checks.find_copies())
         positions = self._leading(leaders)
         scored = sealed if cv.testable is None else sealed & cv.testable
-        return Choice(Split(positions[~sealed[positions]], positions[scored[positions]]), leaders)
+        split = Split(positions[~sealed[positions]], positions[scored[positions]])
+        return ChosenRows(split, leaders)
 
-    def _given_rows(self) -> Choice:
+    def _given_rows(self) -> ChosenRows:
         given = Split(np.arange(len(self.data.rows)), None)
         leaders = self._leaders(self.checks.find_copies(given))
         leading = self._leading(leaders)
-        return Choice(Split(leading, None) if len(leading) else given, leaders, given)
+        return ChosenRows(Split(leading, None) if len(leading) else given, leaders, given)
 
-    def _all_rows(self) -> Choice:
+    def _all_rows(self) -> ChosenRows:
         everything = Split(np.arange(0), np.arange(len(self.data.rows)))
-        return Choice(everything, self._leaders(self.checks.find_copies()), everything)
+        return ChosenRows(everything, self._leaders(self.checks.find_copies()), everything)
 
-    def _users_split(self, split: Split) -> Choice:
+    def _users_split(self, split: Split) -> ChosenRows:
         # Copies of the training rows alone are sound, so the held-out rows must show the signs too.
         distinct = None if self.checks.find_copies() is None else self.checks.find_copies(split)
-        return Choice(split, self._leaders(distinct), split)
+        return ChosenRows(split, self._leaders(distinct), split)
 
-    def _latest_rows(self, size: float, time_direction: int) -> Choice:
+    def _latest_rows(self, size: float, time_direction: int) -> ChosenRows:
         leaders = self._leaders(self.checks.find_copies())
         positions = self._leading(leaders)
         latest_first = positions[::-time_direction]
-        return Choice(_hold_out_first(size, latest_first, positions, positions, "rows"), leaders)
+        split = _hold_out_first(size, latest_first, positions, positions, "rows")
+        return ChosenRows(split, leaders)
 
-    def _random_rows(self, size: float, testable: Mask | None) -> Choice:
+    def _random_rows(self, size: float, testable: Mask | None) -> ChosenRows:
         """Hold out rows or whole groups by a plain shuffle: a stratified one is not i.i.d."""
         leaders = self._leaders(self.checks.find_copies())
         positions, groups = self._leading(leaders), self.data.rows.groups
@@ -321,7 +217,7 @@ class HoldoutChooser:
         else:
             order = shuffled(np.flatnonzero(np.bincount(groups[eligible])))
             split = _hold_out_first(size, order, positions, groups[positions], "groups")
-        return Choice(split, leaders)
+        return ChosenRows(split, leaders)
 
     def _leaders(self, distinct: Indices | None) -> Leaders | None:
         if distinct is None and self.unlabelled is not None:
@@ -335,7 +231,7 @@ class HoldoutChooser:
         n_rows = len(self.data.rows)
         return np.arange(n_rows) if leaders is None else np.flatnonzero(leaders.leads[:n_rows])
 
-    def _with_followers(self, choice: Choice) -> Holdout:
+    def _with_followers(self, choice: ChosenRows) -> Holdout:
         split, leaders, rows = choice.split, choice.leaders, self.data.rows
         if leaders is None:
             return Holdout(Splits(split), choice)
@@ -392,26 +288,6 @@ def find_unlabelled(estimators: list[Any], data: Data) -> Mask | None:
     return unlabelled if unlabelled.any() and len(targets[0]) == len(data.rows) else None
 
 
-def split_all_rows(rows: Rows, cv: Any, params: dict[str, Any], *, classifier: bool) -> Splits:
-    """Hold out nothing, and give the folds that ``GridSearchCV`` would use."""
-    splitter = check_cv(cv, rows.y, classifier=classifier)
-    n_splits = _count_splits(splitter, rows, params)
-    folds = _numbered(_checked(_splits(splitter, rows, params), n_splits))
-    return Splits(Split(np.arange(len(rows)), np.arange(0)), folds)
-
-
-def _count_splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> int:
-    if not (n_splits := splitter.get_n_splits(rows.X, rows.y, **params)):
-        raise ValueError(
-            "No fits were performed, as `cv` gives no split. If it is a generator, it is used up."
-        )
-    return int(n_splits)
-
-
-def _is_stratified(splitter: Any) -> bool:
-    return "Stratified" in type(splitter).__name__
-
-
 def _holdout_size(holdout: float, available: int, unit: str) -> int:
     size = int(holdout) if holdout >= 1 else max(1, ceil(round(holdout * available, 6)))
     if size >= available:
@@ -422,58 +298,16 @@ def _holdout_size(holdout: float, available: int, unit: str) -> int:
     return size
 
 
-def _splits(splitter: Any, rows: Rows, params: dict[str, Any]) -> Iterator[_Sides]:
-    """Yield positions, whether the splitter gives positions, negative ones or masks."""
-    positions = np.arange(len(rows))
-    for sides in splitter.split(rows.X, rows.y, **params):
-        if not all(len(side) for side in sides):
-            raise ValueError("A split of `cv` has an empty side. Each needs rows on both.")
-        train, test = (positions[np.asarray(side)] for side in sides)
-        yield train, test
-
-
-def _checked(splits: Iterable[_Sides], expected: int) -> list[_Sides]:
-    found = list(splits)
-    if len(found) != expected:
-        raise ValueError(
-            "cv.split and cv.get_n_splits return inconsistent results. "
-            f"Expected {expected} splits, got {len(found)}"
-        )
-    return found
-
-
-def _numbered(folds: Iterable[_Sides]) -> list[Split]:
+def numbered(folds: Iterable[Sides]) -> list[Split]:
+    """Make splits that count from 0."""
     return [Split(train, test, fold) for fold, (train, test) in enumerate(folds)]
 
 
-def _time_direction(splits: Iterable[_Sides]) -> int:
-    """Give 1 if every split tests after its training rows, -1 if before, else 0."""
-    directions = set()
-    with warnings.catch_warnings(action="ignore"):  # the real splitting repeats any warning
-        for train, test in splits:
-            directions.add(int(train.max() < test.min()) - int(test.max() < train.min()))
-            if 0 in directions or len(directions) > 1:
-                return 0
-    return directions.pop() if directions else 0
-
-
-def _split_training_rows(
-    splitter: Any, rows: Rows, params: dict[str, Any], holdout: Split
-) -> list[Split]:
-    training = rows.take(holdout.train)
-    params = {
-        name: take_rows(value, holdout.train) if count_rows(value) == len(rows) else value
-        for name, value in params.items()
-    }
-    n_splits = splitter.get_n_splits(training.X, training.y, **params)
-    folds = _checked(_splits(splitter, training, params), n_splits)
-    return _numbered((holdout.train[train], holdout.train[test]) for train, test in folds)
-
-
-def _usable(folds: Iterable[Any]) -> list[Split]:
-    kept = _numbered((train, test) for train, test in folds if len(train) and len(test))
+def usable_folds(folds: Iterable[Any]) -> list[Split]:
+    """Keep the folds with rows on both sides, and refuse if there are none."""
+    kept = numbered((train, test) for train, test in folds if len(train) and len(test))
     if not kept:
-        raise ValueError(_NO_FOLDS)
+        raise ValueError(NO_FOLDS)
     return kept
 
 
@@ -513,8 +347,7 @@ def _parts_to_digest(rows: Rows, are_classes: bool) -> Iterator[np.ndarray]:
             yield targets
             return
 
-    X = Table(rows.X)
-    X.single_precision = True
+    X = Table(rows.X, single_precision=True)
     yield (features := _feature_codes(X, sample))
     if _are_in_order(features):
         n_rows = min(_MOST_ROWS, max(100, _MOST_CELLS // X.shape[1]))

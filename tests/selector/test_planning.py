@@ -9,7 +9,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import TimeSeriesSplit
 
 from sklearn_ddwub import DDWUBSelector
-from sklearn_ddwub._fit import plan, splits
+from sklearn_ddwub._fit import cv as cv_module
+from sklearn_ddwub._fit import plan
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(400, 4)), RNG.integers(2, size=400)
@@ -29,7 +30,7 @@ def test_a_search_is_planned_once(X, y, cv, is_certified):
     with (
         patch.object(plan, "read_cv", wraps=plan.read_cv) as readings,
         patch.object(plan, "Plan", wraps=plan.Plan) as plans,
-        patch.object(splits, "_numbered", wraps=splits._numbered) as sets_of_folds,
+        patch.object(cv_module, "numbered", wraps=cv_module.numbered) as sets_of_folds,
     ):
         search = DDWUBSelector(DummyClassifier(), cv=cv).fit(X, y)
     assert hasattr(search, "certificate_") == is_certified

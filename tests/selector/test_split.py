@@ -15,7 +15,8 @@ from sklearn.model_selection import GroupKFold
 
 from sklearn_ddwub import DDWUBSelector
 from sklearn_ddwub._findings import Findings
-from sklearn_ddwub._fit.splits import HoldoutChooser, read_cv, split_seed
+from sklearn_ddwub._fit.cv import read_cv
+from sklearn_ddwub._fit.splits import Folding, HoldoutChooser, split_seed
 from sklearn_ddwub._search import Data, Rows
 from sklearn_ddwub.bounds import clopper_pearson_upper
 
@@ -28,7 +29,7 @@ def seed_of(X, y, *, groups=None, are_classes=True, random_state=0):
 
 def planned(rows, seed, cv=None, *, classifier=False):
     data, no_copies = Data(rows, None), SimpleNamespace(find_copies=lambda: None)
-    folding = read_cv(cv, data, {}, classifier=classifier)
+    folding = Folding() if cv is None else read_cv(cv, data, {}, classifier=classifier)
     holdout = HoldoutChooser(data, no_copies, seed).choose(folding, 0.25, only_frozen=False)
     return holdout.with_folds(folding, rows.groups, Findings())
 
