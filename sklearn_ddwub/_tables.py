@@ -6,10 +6,8 @@ frames, such as those of polars and Arrow, are read through narwhals.
 
 import datetime
 import hashlib
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -27,13 +25,11 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 _CELLS_AT_ONCE = 2**15
-_COLUMNS_AT_EACH_END = 50
 _FEW_ROWS = 20_000
 _ROWS_IN_FINGERPRINT = 10_000
 _NUMBERS = "biuf"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NUMBER = (float, Decimal, np.bool_, np.integer, np.floating)
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class UnreadableError(Exception):
@@ -47,8 +43,8 @@ class Table:
     ``single_precision``, numbers hash alike if they are equal in 32 bits.
     """
 
-    def __init__(self, data: Any) -> None:
-        self.single_precision = False
+    def __init__(self, data: Any, *, single_precision: bool = False) -> None:
+        self.single_precision = single_precision
         self._matrix: Any = None
         self._columns: list[Any] = []
         self._converted: dict[int, NDArray[Any]] = {}
@@ -105,9 +101,9 @@ class Table:
             return self._matrix[:, [column]].toarray()[chosen, 0]
         values = self._columns[column] if self._columns else self._matrix[:, column]
         if len(self) > _FEW_ROWS and rows is not None and column not in self._converted:
-            return _plain_column(values[rows])
+            return plain_column(values[rows])
         if column not in self._converted:
-            self._converted[column] = _plain_column(values)
+            self._converted[column] = plain_column(values)
         return self._converted[column][chosen]
 
     def numbers(self, rows: Indices, columns: Indices) -> Floats:
@@ -231,69 +227,6 @@ class Stacked(Table):
         return gathered
 
 
-@dataclass(frozen=True)
-class Column:
-    """A column of a table, whose values are read when they are asked for."""
-
-    source: Any
-    position: int
-    name: Any = None
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __str__(self) -> str:
-        return f"column {self.position if self.name is None else self.name!r}"
-
-    @property
-    def words(self) -> list[str]:
-        """Split a name such as ``customerID`` or ``order_date`` into its words, in lower case."""
-        return [word.lower() for word in _WORD.findall(str(self.name or ""))]
-
-    def values(self, rows: Indices | None = None) -> NDArray[Any]:
-        """Give the values as numbers, as dates, or else as objects."""
-        return np.asarray(self.source.column(self.position, rows))
-
-
-class Level(Column):
-    """A level of a pandas index."""
-
-    def __str__(self) -> str:
-        return "the index" if self.name is None else f"the index level {self.name!r}"
-
-    def values(self, rows: Indices | None = None) -> NDArray[Any]:
-        """Give the values as numbers, as dates, or else as objects."""
-        index, chosen = self.source, slice(None) if rows is None else rows
-        if not isinstance(index, pd.MultiIndex):
-            return _plain_column(index.array[chosen])
-        codes = index.codes[self.position][chosen]
-        return _plain_column(index.levels[self.position].array.take(codes, allow_fill=True))
-
-
-def columns_of(table: Table, container: Any) -> list[Column]:
-    """List the columns of the table that was read from a container.
-
-    Of a wide table's numbers only the outer columns are listed, where keys and clocks are kept.
-    """
-    if table.is_sparse:
-        return []
-    everything, names = np.arange(table.shape[1]), names_of(container)
-    outer = np.r_[everything[:_COLUMNS_AT_EACH_END], everything[-_COLUMNS_AT_EACH_END:]]
-    return [
-        Column(table, position, names[position] if len(names) == len(everything) else None)
-        for position in sorted({*outer.tolist(), *table.columns_of_objects()})
-    ]
-
-
-def levels_of(*parts: Any) -> list[Column]:
-    """List the levels of the pandas index that the parts have, one below the other."""
-    indexes = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
-    if len(indexes) < len(parts) or all(isinstance(each, pd.RangeIndex) for each in indexes):
-        return []
-    index = indexes[0].append(indexes[1:]) if len(indexes) > 1 else indexes[0]
-    return [Level(index, position, name) for position, name in enumerate(index.names)]
-
-
 def named_columns(data: Any) -> list[tuple[Any, Any]] | None:
     """List the columns of a data frame or a mapping with their names; None for anything else."""
     if isinstance(data, Mapping | pd.DataFrame):
@@ -367,14 +300,6 @@ def spread(n_rows: int, most: int) -> Indices:
     return np.arange(n_rows) if n_rows <= most else np.arange(most) * n_rows // most
 
 
-def stretches(n_rows: int, n_stretches: int = 20, length: int = 1_000) -> Indices:
-    """Give all positions, or of many rows some stretches of neighbours."""
-    if n_rows <= n_stretches * length:
-        return np.arange(n_rows)
-    starts = np.linspace(0, n_rows - length, n_stretches).astype(np.intp)
-    return (starts[:, None] + np.arange(length)).ravel()
-
-
 def _join(top: NDArray[Any], bottom: NDArray[Any]) -> NDArray[Any]:
     if not len(top) or not len(bottom):
         return top if len(top) else bottom
@@ -396,7 +321,7 @@ def _is_small_and_plain(frame: pd.DataFrame) -> bool:
 
 def _as_array(data: Any) -> NDArray[Any]:
     if isinstance(data, pd.Series | pd.Index):
-        return _plain_column(data.array)
+        return plain_column(data.array)
     if isinstance(data, list | tuple):
         return _list_as_array(data)
     try:
@@ -437,7 +362,8 @@ def _is_single_precision(values: Any) -> bool:
     return bool(getattr(values.dtype, "numpy_dtype", values.dtype) == np.float32)
 
 
-def _plain_column(values: Any) -> NDArray[Any]:
+def plain_column(values: Any) -> NDArray[Any]:
+    """Give a column as numbers, as dates, or else as objects."""
     if isinstance(values, pd.arrays.PeriodArray):
         values = values.to_timestamp()
     if isinstance(values, pd.arrays.DatetimeArray) and values.tz is not None:

@@ -9,6 +9,7 @@ many tables of independent rows are stored in some order.
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from scipy.special import fdtrc
 from scipy.stats import hypergeom, norm, rankdata
 
 from .._findings import Findings
-from .._tables import Column, Floats, Indices, Level, Table, spread, stretches
+from .._tables import Floats, Indices, Table, names_of, plain_column, spread
 
 _FEWEST_SUBJECTS = 10
 _FEWEST_ROWS_EACH = 1.5
@@ -28,6 +29,8 @@ _LEAST_CORRELATION = 0.1
 _FALSE_ALARM = 1e-4
 _SCREENED_ROWS = 101
 _MOST_TARGETS = 10
+_COLUMNS_AT_EACH_END = 50
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SUBJECT = (
     "subject|subj|patient|participant|person|individual|respondent|customer|client|user|account|"
     "household|firm|company|country|county|device|session"
@@ -44,6 +47,69 @@ _YEAR_FIRST = re.compile(rf"\d{{4}}[-/]\d\d[-/]\d\d|{_YEAR}[-/. ]?[QMW]?\d\d?$")
 _MAY_BE_A_DATE = re.compile(
     rf"\b{_YEAR}\D|\D{_YEAR}\b|^\d\d?[-/. ]\w+[-/. ]\d\d|^[A-Za-z]{{3}}[- ]\d\d\b"
 )
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a table, whose values are read when they are asked for."""
+
+    source: Any
+    position: int
+    name: Any = None
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __str__(self) -> str:
+        return f"column {self.position if self.name is None else self.name!r}"
+
+    @property
+    def words(self) -> list[str]:
+        """Split a name such as ``customerID`` or ``order_date`` into its words, in lower case."""
+        return [word.lower() for word in _WORD.findall(str(self.name or ""))]
+
+    def values(self, rows: Indices | None = None) -> NDArray[Any]:
+        """Give the values as numbers, as dates, or else as objects."""
+        return np.asarray(self.source.column(self.position, rows))
+
+
+class Level(Column):
+    """A level of a pandas index."""
+
+    def __str__(self) -> str:
+        return "the index" if self.name is None else f"the index level {self.name!r}"
+
+    def values(self, rows: Indices | None = None) -> NDArray[Any]:
+        """Give the values as numbers, as dates, or else as objects."""
+        index, chosen = self.source, slice(None) if rows is None else rows
+        if not isinstance(index, pd.MultiIndex):
+            return plain_column(index.array[chosen])
+        codes = index.codes[self.position][chosen]
+        return plain_column(index.levels[self.position].array.take(codes, allow_fill=True))
+
+
+def columns_of(table: Table, container: Any) -> list[Column]:
+    """List the columns of the table that was read from a container.
+
+    Of a wide table's numbers only the outer columns are listed, where keys and clocks are kept.
+    """
+    if table.is_sparse:
+        return []
+    everything, names = np.arange(table.shape[1]), names_of(container)
+    outer = np.r_[everything[:_COLUMNS_AT_EACH_END], everything[-_COLUMNS_AT_EACH_END:]]
+    return [
+        Column(table, position, names[position] if len(names) == len(everything) else None)
+        for position in sorted({*outer.tolist(), *table.columns_of_objects()})
+    ]
+
+
+def levels_of(*parts: Any) -> list[Column]:
+    """List the levels of the pandas index that the parts have, one below the other."""
+    indexes = [part.index for part in parts if isinstance(part, pd.DataFrame | pd.Series)]
+    if len(indexes) < len(parts) or all(isinstance(each, pd.RangeIndex) for each in indexes):
+        return []
+    index = indexes[0].append(indexes[1:]) if len(indexes) > 1 else indexes[0]
+    return [Level(index, position, name) for position, name in enumerate(index.names)]
 
 
 class Labelled(NamedTuple):
@@ -105,7 +171,7 @@ def find_subjects(
 
     Only the rows ``among`` count, if they are given.
     """
-    sample = stretches(len(y)) if among is None else among[stretches(len(among))]
+    sample = _stretches(len(y)) if among is None else among[_stretches(len(among))]
     is_whole = len(sample) == len(y if among is None else among)
     few, targets = sample[spread(len(sample), _SCREENED_ROWS)], _Targets(y, sample, are_classes)
     for column in sorted(columns, key=_is_declared_a_key, reverse=True):
@@ -256,7 +322,7 @@ def orders_in_time(columns: Sequence[Column]) -> list[Indices]:
     """
     if not columns:
         return []
-    rows = stretches(len(columns[0]))
+    rows = _stretches(len(columns[0]))
     for column in columns:
         if _may_be_clock(column, rows):
             times = column.values(rows)
@@ -329,7 +395,7 @@ def _runs_like_a_clock(times: NDArray[Any]) -> bool:
     ticks = times[np.r_[True, times[1:] != times[:-1]]]
     if times.dtype.kind == "O":
         # Parsing is slow, so only some of the steps are judged.
-        return any(map(_is_sorted, _readings(ticks[stretches(len(ticks), 2, 60)])))
+        return any(map(_is_sorted, _readings(ticks[_stretches(len(ticks), 2, 60)])))
     return _is_sorted(ticks) and len(pd.unique(ticks)) >= _FEWEST_TIMES
 
 
@@ -365,3 +431,11 @@ def _comes_in_runs(is_member: NDArray[np.bool_], level: float) -> bool:
     n_rows, size = len(is_member), int(is_member.sum())
     runs = size - int((is_member[1:] & is_member[:-1]).sum())
     return bool(hypergeom.cdf(runs, n_rows, n_rows - size + 1, size) < level)
+
+
+def _stretches(n_rows: int, n_stretches: int = 20, length: int = 1_000) -> Indices:
+    """Give all positions, or of many rows some stretches of neighbours."""
+    if n_rows <= n_stretches * length:
+        return np.arange(n_rows)
+    starts = np.linspace(0, n_rows - length, n_stretches).astype(np.intp)
+    return (starts[:, None] + np.arange(length)).ravel()

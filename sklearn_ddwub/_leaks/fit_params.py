@@ -132,11 +132,10 @@ def _holds_features(found: Any, rows: Any, data: Data, holdout: Split) -> bool:
     names = names_of(source.X) if isinstance(found, Mapping) else []
     if names and all(isinstance(name, str | int) and name in found for name in names):
         found = {name: found[name] for name in names}
-    table, X = Table(found), Table(source.X)
+    # Most containers keep their numbers in single precision.
+    table, X = Table(found, single_precision=True), Table(source.X, single_precision=True)
     if table.shape[1] != X.shape[1]:
         return False
-    # Most containers keep their numbers in single precision.
-    table.single_precision = X.single_precision = True
     held_out, seen = X.row_hashes(holdout.test), table.row_hashes(rows)
     if not count_repeats(held_out, seen):
         return False

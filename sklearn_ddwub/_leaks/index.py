@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._findings import Findings
-from .._tables import Table, UnreadableError, levels_of
+from .._tables import Table, UnreadableError
 from ..exceptions import NotCertifiedError
-from .dependence import Labelled, Wording, check_dependence, without_strata
+from .dependence import Labelled, Wording, check_dependence, levels_of, without_strata
 
 _VOUCHED_FOR = (
     "The user vouched that the rows are independent draws (assume_iid=True), so they were not "

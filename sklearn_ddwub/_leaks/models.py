@@ -89,9 +89,8 @@ def check_parameters(findings: Findings, estimators: list[Any], data: Data, hold
 
 
 def _hashes(X: Any, rows: Indices | None = None) -> Hashes:
-    table = Table(X)
-    table.single_precision = True  # the rows may since have been stored or computed otherwise
-    return table.row_hashes(rows)
+    # The rows may since have been stored or computed otherwise.
+    return Table(X, single_precision=True).row_hashes(rows)
 
 
 def _frozen_selectors(

@@ -8,18 +8,7 @@ import numpy as np
 
 from .._findings import Findings
 from .._search import Data, Rows, Split
-from .._tables import (
-    Column,
-    Indices,
-    Mask,
-    Stacked,
-    Table,
-    UnreadableError,
-    columns_of,
-    fingerprint,
-    in_order_of,
-    levels_of,
-)
+from .._tables import Indices, Mask, Stacked, Table, UnreadableError, fingerprint, in_order_of
 from .copies import (
     Repeats,
     Sign,
@@ -30,7 +19,15 @@ from .copies import (
     may_be_popular,
     were_seen,
 )
-from .dependence import Labelled, Wording, check_dependence, without_strata
+from .dependence import (
+    Column,
+    Labelled,
+    Wording,
+    check_dependence,
+    columns_of,
+    levels_of,
+    without_strata,
+)
 from .interpolation import class_codes, has_interpolated_rows
 
 _WORDING = Wording(

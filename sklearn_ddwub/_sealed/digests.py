@@ -51,8 +51,7 @@ def _outline(value: Any, in_object: bool = False) -> Any:
         return [type(value).__name__, outline(value.get_params(deep=False))]
     if hasattr(value, "shape"):
         with suppress(UnreadableError):
-            table = Table(value)
-            table.single_precision = True
+            table = Table(value, single_precision=True)
             return hashlib.sha256(table.row_hashes().astype("<u8").tobytes()).hexdigest()
     # An object inside another, such as a logger, may lead anywhere, so its class must do.
     attributes = {} if in_object else getattr(value, "__dict__", {})

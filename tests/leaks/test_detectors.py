@@ -16,9 +16,14 @@ from sklearn.datasets import load_digits, make_classification
 from sklearn.preprocessing import scale
 
 from sklearn_ddwub._leaks.copies import Repeats, Sign
-from sklearn_ddwub._leaks.dependence import neighbours_correlate, orders_in_time
+from sklearn_ddwub._leaks.dependence import (
+    columns_of,
+    levels_of,
+    neighbours_correlate,
+    orders_in_time,
+)
 from sklearn_ddwub._leaks.interpolation import class_codes, has_interpolated_rows
-from sklearn_ddwub._tables import Stacked, Table, columns_of, levels_of
+from sklearn_ddwub._tables import Stacked, Table
 
 from ..dependent_cases import blobs, popular_records
 

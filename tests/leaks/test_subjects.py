@@ -7,8 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import f_oneway
 
-from sklearn_ddwub._leaks.dependence import find_subjects, intraclass_correlation
-from sklearn_ddwub._tables import Table, columns_of, levels_of
+from sklearn_ddwub._leaks.dependence import (
+    columns_of,
+    find_subjects,
+    intraclass_correlation,
+    levels_of,
+)
+from sklearn_ddwub._tables import Table
 
 
 @pytest.fixture
