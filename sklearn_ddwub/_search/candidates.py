@@ -84,8 +84,7 @@ class Candidate:
     """A configuration at its position in the search, with what it is reported under.
 
     `plan_sharing` fills in the rest. ``stages`` are the parts in which the candidate is fitted,
-    such as a pipeline's steps, and candidates have equal ``keys`` as far as they share them. Those
-    with the same keys take one fit, or if they are ``divisible`` probably several.
+    such as a pipeline's steps, and candidates have equal ``keys`` as far as they share them.
     """
 
     index: int
@@ -95,7 +94,6 @@ class Candidate:
     pairwise: bool = False
     stages: tuple[Configuration, ...] = ()
     keys: tuple[int, ...] = ()
-    divisible: bool = False
 
 
 class Family(NamedTuple):

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import cache, partial
 from math import inf
 from pathlib import Path
 from time import monotonic
@@ -14,7 +13,7 @@ from typing import Protocol, Self
 from .cache import Memory
 from .candidates import Candidate
 from .data import Data, Split
-from .evaluation import Evaluator, Sharing, Stage
+from .evaluation import Evaluator, Stage
 from .keeper import Keeper
 from .parallel import Workers
 from .results import Result
@@ -47,8 +46,7 @@ class Search:
         memory: Path | None,
         observer: Observer,
     ) -> None:
-        self._planned = cache(partial(plan_sharing, candidates, data.rows))
-        self.candidates = self._planned(exact=True)
+        self.candidates = plan_sharing(candidates, data.rows)
         self.memory = Memory(memory, data, candidates) if memory else None
         self._data, self._workers, self._observer = data, workers, observer
 
@@ -56,8 +54,7 @@ class Search:
         self, indices: Sequence[int], splits: list[Split], evaluator: Evaluator, keeper: Keeper
     ) -> Generator[Result, None, None]:
         """Yield the result of each of these candidates on each split. `keeper` gets the models."""
-        planned = self._planned(exact=evaluator.sharing is not Sharing.ANY_SEED)
-        candidates = [planned[index] for index in indices]
+        candidates = [self.candidates[index] for index in indices]
         tasks = [Task(split, candidates) for split in splits]
         caches = self.memory.caches(splits, evaluator) if self.memory else {}
         with self._observer.stage(candidates, splits) as stage:

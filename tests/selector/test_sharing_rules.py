@@ -328,7 +328,7 @@ def make_sides(case, seed=0, form="plain", n_classes=2, n_features=5, weighted=F
 
 
 def fit_shared(estimator, grid, sides, exact=True):
-    candidates = plan_sharing(list_candidates(estimator, grid), sides.train, exact=exact)
+    candidates = plan_sharing(list_candidates(estimator, grid), sides.train)
     return fit_candidates(candidates, sides, exact=exact)
 
 

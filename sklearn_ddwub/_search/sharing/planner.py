@@ -39,7 +39,7 @@ _KEYS_PER_STEP = 2
 _logger = logging.getLogger(__name__)
 
 
-def plan_sharing(candidates: list[Candidate], rows: Rows, *, exact: bool = True) -> list[Candidate]:
+def plan_sharing(candidates: list[Candidate], rows: Rows) -> list[Candidate]:
     """Give each candidate its stages and their keys."""
     square = rows.is_square
     routed = bool(rows.fit_params) and get_config()["enable_metadata_routing"]
@@ -64,18 +64,15 @@ def plan_sharing(candidates: list[Candidate], rows: Rows, *, exact: bool = True)
             keys += [(name if own else None, key) for key in _step_keys(step, own, identity)]
         own = _params_of_step(rows.fit_params, final_name) if steps else rows.fit_params
         shared: Key = (candidate.index,)
-        divisible = False
         if rule := _rule_for(final.template, own):
             values = rule.values(final)
             canonical = values | rule.canonical(values, None if steps else _count_features(rows))
             shared = identity.of_values(final, canonical, rule.nested(values))
-            divisible = rule.needs_several_fits(values, exact)
         keys.append(("final", shared))
         return replace(
             candidate,
             configuration=whole,
             pairwise=pairwise,
-            divisible=divisible,
             stages=(*(step for _, step in steps), with_blank(final)),
             keys=tuple(numbers.setdefault((pairwise, key), len(numbers)) for key in keys),
         )

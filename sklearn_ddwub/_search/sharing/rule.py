@@ -87,11 +87,6 @@ class SharingRule:
         """Name the parameters in which a candidate may differ from the model that serves it."""
         return [cls.size] if cls.size and is_count(values[cls.size]) else []
 
-    @classmethod
-    def needs_several_fits(cls, values: Values, exact: bool) -> bool:
-        """Tell whether a group is likely to, so that it is worth dividing among workers."""
-        return False
-
     def order(self, values: Values) -> Any:
         """Give a sort key that puts first the candidate which covers most.
 

@@ -154,14 +154,10 @@ class Tree(SharingRule):
     def nested(cls, values: Values) -> Sequence[str]:
         return _LIMITS if _has_plain_limits(values) else ()
 
-    @classmethod
-    def needs_several_fits(cls, values: Values, exact: bool) -> bool:
-        return exact and values["random_state"] is not None
-
     @cached_property
     def _cuts_back(self) -> bool:
         values = self.group[0]
-        is_free = not self.needs_several_fits(values, self.exact)
+        is_free = not self.exact or values["random_state"] is None
         return is_free and _LIMITS[0] in self.nested(values)
 
     def order(self, values: Values) -> Any:
