@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -339,14 +340,24 @@ def may_be_best(evidence: Evidence, delta: float) -> list[bool]:
     return list(bounds.clopper_pearson_lower(lost, lost + won, level) <= 0.5)
 
 
-def error_quantile(evidence: Evidence, coverage: float, delta: float) -> float:
+def error_quantile(evidence: Evidence, coverage: Any, delta: float, *, grouped: bool) -> float:
     """Bound a quantile of the selected regressor's error, at the winner's share of `delta`."""
+    if not (isinstance(coverage, Real) and 0 < float(coverage) < 1):
+        raise ValueError(
+            f"coverage must lie strictly between 0 and 1 (0.9 for 90%); got {coverage!r}."
+        )
+    if grouped and not evidence.selected.errors:
+        raise ValueError(
+            "A quantile of the error needs independent rows. With `groups` it is there only if "
+            "R² or the median error decides, as these are measured on one row of each group. "
+            "Or certify the share of large errors: loss=ToleranceLoss(tolerance)."
+        )
     if not evidence.selected.errors:
         raise ValueError(
             "This certificate holds no regression errors. A classifier or a table of losses has "
             "none, and format 1 did not store them: for such a file, certify the model again."
         )
-    level = delta * evidence.share
+    coverage, level = float(coverage), delta * evidence.share
     limit = error_quantile_upper(evidence.selected.errors, coverage, level)
     if math.isinf(limit):
         needed = math.ceil(math.log(max(level, 1e-300)) / math.log(coverage))

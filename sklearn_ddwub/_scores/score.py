@@ -8,7 +8,7 @@ from typing import Any, Self
 class Score:
     """A score or a loss, as a certificate stores it and its reports speak of it.
 
-    The four names are for people. Nothing is decided by them.
+    The four names are for people. They identify a score only where it has no `criterion`.
 
     Attributes
     ----------

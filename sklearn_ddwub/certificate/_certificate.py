@@ -1,38 +1,22 @@
 """The certificate that users hold."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from .._guarantee import (
-    LOWER,
-    checked_delta,
-    compute_numbers,
-    error_quantile,
-    excess_risk_bound,
-    level_of_each,
-    levels_of,
-    may_be_best,
-    requirements_in,
-    simultaneous_intervals,
-)
-from ..exceptions import NotCertifiedError
+from .._guarantee import LOWER, checked_delta, error_quantile, excess_risk_bound
 from . import _layouts, _storage
-from ._conditions import read_conditions, reasons_against
+from ._conditions import check_conditions, read_conditions
+from ._frames import claims_frame, ranking_frame, verdicts_frame
 from ._log import Log
-from ._monitoring import as_table, watch
+from ._monitoring import watch
 from ._old.pickles import json_of
-from ._printing import as_plain
+from ._recomputing import check_numbers, recomputed
 from ._report import claim, summarise
 from ._reproducing import check_model
 from ._statement import Statement
-
-_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -133,20 +117,7 @@ class Certificate(Statement):
         0  accuracy    NaN       0.9       >=  0.824
         1  accuracy    old       0.2       >=  0.112
         """
-        claims = self._claims
-        levels = level_of_each(self.other_claims, self.delta)
-        texts = [
-            [as_plain(text) if text else math.nan for text in (c.score.name, c.subgroup, c.versus)]
-            for c in claims
-        ]
-        return pd.DataFrame(texts, columns=["measure", "subgroup", "versus"], dtype=object).assign(
-            observed=[claim.observed for claim in claims],
-            relation=[">=" if claim.is_floor else "<=" for claim in claims],
-            bound=[claim.bound for claim in claims],
-            n_samples=[claim.n_samples for claim in claims],
-            level=[levels_of(self.other_claims, self.delta).deciding, *levels],
-            support=[claim.support for claim in claims],
-        )
+        return claims_frame(self)
 
     def with_delta(self, delta: float) -> Self:
         """Compute the certificate of the same model at another confidence.
@@ -177,13 +148,7 @@ class Certificate(Statement):
         >>> round(certificate.with_delta(0.01).risk_upper_bound, 3)
         0.064
         """
-        delta = checked_delta(delta)
-        alpha = levels_of(self.other_claims, delta).requirements
-        self.evidence.check_requirements(requirements_in(self.other_claims), self.best_index, alpha)
-        numbers = compute_numbers(
-            self.evidence, self._methods, delta, self.bound, self.other_claims
-        )
-        return replace(self, delta=delta, stored_bounds=None, **numbers)
+        return recomputed(self, checked_delta(delta))
 
     def with_note(self, note: str) -> Self:
         """Add a note from the author, which every report shows.
@@ -318,17 +283,7 @@ class Certificate(Statement):
         >>> certify_predictions(y, predictions, loss=AbsoluteError(cap=50)).error_quantile(0.9)
         96.0
         """
-        if not (isinstance(coverage, Real) and 0 < coverage < 1):
-            raise ValueError(
-                f"coverage must lie strictly between 0 and 1 (0.9 for 90%); got {coverage!r}."
-            )
-        if self.grouped and not self.evidence.selected.errors:
-            raise ValueError(
-                "A quantile of the error needs independent rows. With `groups` it is there only if "
-                "R² or the median error decides, as these are measured on one row of each group. "
-                "Or certify the share of large errors: loss=ToleranceLoss(tolerance)."
-            )
-        return error_quantile(self.evidence, float(coverage), self._level(delta))
+        return error_quantile(self.evidence, coverage, self._level(delta), grouped=self.grouped)
 
     def ranking(self) -> pd.DataFrame:
         """Rank the candidates that were scored on the held-out rows.
@@ -360,22 +315,7 @@ class Certificate(Statement):
         b      0.88         0.78         0.95         True
         c      0.80         0.69         0.89        False
         """
-        lower, upper = np.array(simultaneous_intervals(self.evidence, self.delta)).T
-        risks = np.array([measurement.risk for measurement in self.evidence.measurements])
-        score_lower, score_upper = np.sort([self.deciding.value(end) for end in (lower, upper)], 0)
-        columns = {
-            "name": [as_plain(self.names[index]) for index in self.scored],
-            "empirical_risk": risks,
-            "lower": lower,
-            "upper": upper,
-            "selected": [index == self.best_index for index in self.scored],
-            "score": self.deciding.value(risks),
-            "score_lower": score_lower,
-            "score_upper": score_upper,
-            "may_be_best": may_be_best(self.evidence, self.delta),
-        }
-        table = pd.DataFrame(columns, index=pd.Index(self.scored, name="candidate"))
-        return table.sort_values("empirical_risk", kind="stable")
+        return ranking_frame(self)
 
     def verify(
         self,
@@ -439,28 +379,7 @@ class Certificate(Statement):
         >>> certificate.verify(model=search.best_estimator_, X=X[rows], y=y[rows]) is certificate
         True
         """
-        others = (each.working_bytes for claim in self.other_claims for each in claim.measurements)
-        needed = max([self.evidence.working_bytes, *others])
-        if needed > max_memory:
-            raise ValueError(
-                f"Verifying this certificate takes about {needed / 2**30:.3g} GiB of memory. If "
-                f"you trust its source and have that much, call verify(max_memory={needed:_})."
-            )
-        self.evidence.check_bits()
-        fresh = self.with_delta(self.delta)
-        selected = self.evidence.selected
-        scale = selected.in_units(1.0) - selected.in_units(0.0)
-        stored, recomputed = (certificate._risks() for certificate in (self, fresh))
-        for name in stored | recomputed:
-            old, new = stored.get(name, math.nan), recomputed.get(name, math.nan)
-            if old != new and not abs(old - new) <= _TOLERANCE * scale:
-                raise ValueError(f"{name} is {old!r}, but the evidence gives {new!r}.")
-        for row, pair in enumerate(zip(self.other_claims, fresh.other_claims, strict=True), 1):
-            old, new = (claim.bound for claim in pair)
-            if not math.isclose(old, new, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE * pair[0].scale):
-                raise ValueError(f"Claim {row}'s bound is {old!r}, but its evidence gives {new!r}.")
-        if not math.isclose(self.effective_candidates, fresh.effective_candidates, rel_tol=1e-4):
-            raise ValueError("effective_candidates does not follow from the evidence.")
+        check_numbers(self, max_memory)
         if any(each is not None for each in (model, X, y, groups, loss)):
             check_model(self, model, X, y, groups, loss)
         return self
@@ -510,11 +429,9 @@ class Certificate(Statement):
         'large'
         """
         read = read_conditions(conditions, self)
-        reasons = reasons_against(
+        check_conditions(
             self.verify(), read, delta=delta, subgroups=subgroups, allow_qualified=allow_qualified
         )
-        if listed := "".join(f"\n- {reason}" for reason in reasons):
-            raise NotCertifiedError(f"The certificate does not meet the conditions:{listed}")
         return self
 
     def monitor(
@@ -571,7 +488,8 @@ class Certificate(Statement):
                  status  first_row
         0  contradicted       1060
         """
-        return as_table(watch(self, Log.read(self, y_true, predictions, groups, subgroups), loss))
+        log = Log.read(self, y_true, predictions, groups, subgroups)
+        return verdicts_frame(watch(self, log, loss))
 
     def to_json(self) -> str:
         """Write the certificate with its evidence.
@@ -626,8 +544,6 @@ class Certificate(Statement):
         >>> certificate.to_markdown(heading_level=3).splitlines()[0]
         '### Certified performance'
         """
-        if heading_level not in range(1, 7):
-            raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")
         return _layouts.as_markdown(summarise(self), heading_level)
 
     def to_html(self) -> str:
@@ -674,8 +590,3 @@ class Certificate(Statement):
 
     def _level(self, delta: float | None) -> float:
         return self.delta if delta is None else checked_delta(delta)
-
-    def _risks(self) -> dict[str, float]:
-        names = ("risk_upper_bound", "risk_lower_bound", "empirical_risk")
-        compared = {f"bounds[{name!r}]": value for name, value in self._bounds}
-        return {name: getattr(self, name) for name in names} | compared

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer_names
 
 from .._guarantee import Claim, checked_delta
 from .._scores import SCORE_FUNCTIONS, Criterion, Score, as_scorer, best_if_measured
+from ..exceptions import NotCertifiedError
 from ._printing import DOWN, as_plain, confidence, number
 from ._statement import Statement
 
@@ -25,10 +26,14 @@ _ALLOW = "Pass allow_qualified=True to accept that."
 class Condition:
     """The `least` value of a score, and the best value in its units of each score that is it."""
 
-    name: str
+    key: Any
     least: float
     bests: Mapping[Score, float]
     is_gain: bool = False
+
+    @property
+    def name(self) -> str:
+        return as_plain(repr(self.key))
 
     def is_about(self, claim: Claim) -> bool:
         return claim.score in self.bests and self.is_gain == (claim.versus is not None)
@@ -61,20 +66,20 @@ def read_conditions(conditions: Any, certificate: Statement) -> list[Condition]:
 
 
 def _condition(key: Any, least: Any, certificate: Statement) -> Condition:
-    name, deciding = as_plain(repr(key)), certificate.deciding
     if isinstance(least, bool) or not (isinstance(least, Real) and math.isfinite(least)):
+        name = as_plain(repr(key))
         raise ValueError(f"The condition on {name} needs a finite number; got {least!r}.")
     scores = {claim.score for claim in certificate._claims}
     if key == _GAIN:
-        return Condition(name, float(least), dict.fromkeys(scores, 0.0), is_gain=True)
+        return Condition(key, float(least), dict.fromkeys(scores, 0.0), is_gain=True)
     called = [score for score in scores if key is not None and score.alias == key]
     if not called and key == _DECIDING:
-        called = [deciding]
+        called = [certificate.deciding]
     if called:
-        return Condition(name, float(least), {score: _own_best(score) for score in called})
+        return Condition(key, float(least), {score: _own_best(score) for score in called})
     measure = _scorer_or_loss(key, scores)
     bests = {score: best_if_measured(measure, score) for score in scores}
-    return Condition(name, float(least), {s: b for s, b in bests.items() if b is not None})
+    return Condition(key, float(least), {s: b for s, b in bests.items() if b is not None})
 
 
 def _own_best(score: Score) -> float:
@@ -103,7 +108,16 @@ def _listed(scores: set[Score]) -> str:
     return f"The claims are about: {'; '.join(names)}."
 
 
-def reasons_against(
+def check_conditions(
+    certificate: Statement, conditions: Sequence[Condition], **options: Any
+) -> None:
+    """Raise NotCertifiedError with all of `_reasons_against`, if there are any."""
+    reasons = _reasons_against(certificate, conditions, **options)
+    if listed := "".join(f"\n- {reason}" for reason in reasons):
+        raise NotCertifiedError(f"The certificate does not meet the conditions:{listed}")
+
+
+def _reasons_against(
     certificate: Statement,
     conditions: Sequence[Condition],
     *,
@@ -172,7 +186,7 @@ def _why_no_claim(condition: Condition, certificate: Statement) -> str:
         return "There is no claim on a gain. Pass a `baseline` when certifying."
     scores = {claim.score for claim in certificate._claims}
     reason = f"There is no claim on {condition.name}. {_listed(scores)}"
-    if any(condition.name == as_plain(repr(s.key)) and not s.is_metric for s in scores):
+    if any(condition.key == s.key and not s.is_metric for s in scores):
         return (
             f"{reason} That name leaves a setting open, so use its key of `scoring`, or a scorer."
         )

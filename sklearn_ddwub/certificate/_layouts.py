@@ -43,6 +43,8 @@ def as_text(summary: Summary) -> str:
 
 def as_markdown(summary: Summary, heading_level: int) -> str:
     """Return a section for a model card."""
+    if heading_level not in range(1, 7):
+        raise ValueError(f"heading_level must be from 1 to 6; got {heading_level!r}.")
 
     def table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
         lines = [f"| {' | '.join(map(_literal, row))} |" for row in (header, *rows)]

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import brentq
 
 from .._guarantee import Claim
@@ -18,13 +17,11 @@ from .._scores import Array, ErrorCount, MeanLoss, Objective, Response, Score, T
 from ..bounds import first_alarm
 from ._log import Log, check_known
 from ._objectives import objective_of
-from ._printing import as_plain
-from ._report import claim_measure
+from ._old.files import is_top_k_error
 from ._statement import Statement
 
 # The keys of one class's ratios, for a file that only names its scores.
 _WITH_TERMS = re.compile(r"precision|recall|sensitivity|specificity|npv|f[\d.]+|jaccard")
-_TOP_K = re.compile(r"top-\d+ error rate")
 _ROUNDING = 1e-12
 
 
@@ -83,20 +80,6 @@ def watch(certificate: Statement, log: Log, loss: Any) -> list[Watch]:
     return watches
 
 
-def as_table(watches: list[Watch]) -> pd.DataFrame:
-    """Lay the verdicts out, a claim to a row."""
-    claims = [each.claim for each in watches]
-    names = [(claim_measure(c) if c.versus else c.score.name, c.subgroup) for c in claims]
-    texts = [[as_plain(text) if text else math.nan for text in pair] for pair in names]
-    return pd.DataFrame(texts, columns=["measure", "subgroup"], dtype=object).assign(
-        bound=[claim.bound for claim in claims],
-        observed=[each.observed for each in watches],
-        n_samples=[each.n_samples for each in watches],
-        status=[each.status for each in watches],
-        first_row=pd.array([each.first_row for each in watches], dtype="Int64"),
-    )
-
-
 def _can_be_contradicted(claim: Claim, grouped: bool) -> bool:
     if claim.versus is not None or not claim.measurements:
         return False
@@ -129,7 +112,7 @@ def _objective_and_classes(
     score: Score, log: Log, loss: Any, grouped: bool
 ) -> tuple[Objective, Any]:
     classes: Any = score.classes or None
-    is_about_classes = score.is_metric or _TOP_K.fullmatch(score.risk_name)
+    is_about_classes = score.is_metric or is_top_k_error(score.risk_name)
     if classes is None and score.criterion is None and is_about_classes:
         classes = log.classes(score.name)
     objective = objective_of(score, loss, grouped=grouped, classes=classes)

@@ -25,6 +25,11 @@ def is_from_first_release(versions: dict[str, str], search: str | None) -> bool:
     return versions.get("sklearn-ddwub") == "0.1.0" and search != "one split"
 
 
+def is_top_k_error(risk_name: str) -> bool:
+    """Tell whether an old file's risk is a top-k error rate, which has a key only for k = 2."""
+    return bool(re.fullmatch(r"top-\d+ error rate", risk_name))
+
+
 class _ErrorCount(Struct, tag="error-count"):
     total: int
     n_samples: int
