@@ -34,6 +34,7 @@ from .._scores import (
     choose_objective,
     dense,
     digest_predictions,
+    has_fractions,
     refusal,
     sorted_classes,
 )
@@ -260,7 +261,7 @@ class _Scorer:
                 f"there are {len(values)} predictions for {self.sample.n_rows} rows. Each "
                 "candidate must be a column."
             )
-        if criterion.compares_labels and (_has_fractions(values) or _has_fractions(self.sample.y)):
+        if criterion.compares_labels and (has_fractions(values) or has_fractions(self.sample.y)):
             raise ValueError(
                 f"the {criterion.name} compares labels, but there are fractions. For "
                 "probabilities pass scoring='roc_auc' or 'neg_brier_score'; for regression pass "
@@ -349,15 +350,11 @@ def _lone_label(classes: Array) -> str:
     )
 
 
-def _has_fractions(values: Array) -> bool:
-    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
-
-
 def _fingerprint(truth: Array) -> str:
     """Return a digest of the targets that is the same for 1, 1.0 and True."""
     kind = truth.dtype.kind
     if kind == "b" or (
-        kind == "f" and not _has_fractions(truth) and float(abs(truth).max()) < 2**63
+        kind == "f" and not has_fractions(truth) and float(abs(truth).max()) < 2**63
     ):
         truth = truth.astype(np.int64)
     elif kind in "mM":  # pandas 2 and 3 differ in their default unit of time

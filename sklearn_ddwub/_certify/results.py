@@ -202,7 +202,11 @@ def certify(
     else:
         # Without a prior the sums decide, and only the winner needs Gaffke's histogram.
         cheapest = "kl" if limit == "gaffke" and prior is None else limit
-        measurements = _means(table, replace(criterion, limit=cheapest), sample)
+        ranking = replace(objective, criterion=replace(criterion, limit=cheapest))
+        measurements = {
+            j: ranking.measure(sample.y, table.column(j), classes=None, groups=sample.groups)
+            for j in range(len(table.keys))
+        }
     results = HeldOutResults(
         request,
         sample,
@@ -216,16 +220,6 @@ def certify(
     findings.remarks += _how_it_was_read(table, results.choice.winner)
     findings.doubts += [_TRANSPOSED] if len(table.keys) > table.n_samples else []
     return issue(results, lambda winner, objective: Response(table.column(winner)), findings)
-
-
-def _means(
-    table: LossTable, criterion: GivenResults, sample: HoldoutSample
-) -> dict[int, Measurement]:
-    objective = Objective(criterion, grouped=sample.groups is not None)
-    return {
-        j: objective.measure(sample.y, table.column(j), classes=None, groups=sample.groups)
-        for j in range(len(table.keys))
-    }
 
 
 def _how_it_was_read(table: LossTable, winner: int) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import bounds
-from .._scores import error_quantile_upper
+from .._scores import Array, error_quantile_upper
 from ..exceptions import warn
 from .claims import Claim, levels_of, with_bounds
 from .evidence import Evidence, Situation
@@ -332,12 +332,16 @@ def may_be_best(evidence: Evidence, delta: float) -> list[bool]:
         lower, upper = np.array(simultaneous_intervals(evidence, delta)).T
         return list(lower <= upper.min())
     wrong = evidence.wrong()
-    errors = wrong.sum(axis=0)
-    shared = wrong[wrong[:, errors.argmin()]].sum(axis=0)
-    lost, won = errors - shared, errors.min() - shared
+    won, lost = _disagreements(wrong, int(wrong.sum(axis=0).argmin()))
     level = delta / max(1, evidence.n_finalists - 1)
     # The sign test: on the rows where the two differ, is this one wrong more than half the time?
     return list(bounds.clopper_pearson_lower(lost, lost + won, level) <= 0.5)
+
+
+def _disagreements(wrong: Array, position: int) -> tuple[Array, Array]:
+    """Count the errors that `position` makes and each rival does not, and the reverse."""
+    shared = wrong[wrong[:, position]].sum(axis=0)
+    return shared[position] - shared, wrong.sum(axis=0) - shared
 
 
 def error_quantile(evidence: Evidence, coverage: Any, delta: float, *, grouped: bool) -> float:
@@ -387,10 +391,8 @@ def _paired_bound(evidence: Evidence, level: float, *, has_unseen: bool) -> floa
     Only the comparison with the truly best rival has to hold, so the rivals cost nothing.
     """
     wrong = evidence.wrong()
-    own = wrong[:, evidence.position]
-    n, errors = own.size, int(own.sum())
-    shared = wrong[own].sum(axis=0)
-    lost, won = errors - shared, wrong.sum(axis=0) - shared
+    n, errors = len(wrong), int(wrong[:, evidence.position].sum())
+    lost, won = _disagreements(wrong, evidence.position)
     pairs = set(zip(*(np.delete(rows, evidence.position) for rows in (lost, won)), strict=True))
     if has_unseen:
         pairs.add((errors, 0))

@@ -1,7 +1,7 @@
 """What a score is, and how each family of scores is measured."""
 
-from .arrays import Array, Response, as_values, dense, positions, sorted_classes
-from .base import Criterion, CustomLoss, Loss, check_limit, check_range, unit_means
+from .arrays import Array, Response, as_values, dense, has_fractions, positions, sorted_classes
+from .base import Criterion, CustomLoss, Loss, check_limit, check_range
 from .classification import BrierLoss, CostMatrix, LogLoss, TopKLoss, ZeroOneLoss
 from .diagnostic import SCORE_FUNCTIONS, as_scorer, for_sklearn
 from .errors import are_same_errors, error_quantile_upper

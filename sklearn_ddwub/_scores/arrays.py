@@ -70,6 +70,11 @@ def as_numbers(data: Any, name: str) -> Array:
         raise ValueError(f"This loss needs numbers, but {name} holds others: {error}.") from error
 
 
+def has_fractions(values: Array) -> bool:
+    """Return whether any value is a number but not a whole one, and so no label."""
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
+
+
 def sorted_classes(labels: Any, name: str) -> Array:
     """Return the distinct labels, ascending."""
     values = np.asarray(labels)

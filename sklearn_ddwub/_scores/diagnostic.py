@@ -41,10 +41,8 @@ def specificity(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        The true and the predicted labels, of two classes. The larger label is the positive one.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row.
+    y_true, y_pred, sample_weight
+        As for :func:`sensitivity`.
 
     Returns
     -------
@@ -65,10 +63,8 @@ def npv(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        The true and the predicted labels, of two classes. The larger label is the positive one.
-    sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each row.
+    y_true, y_pred, sample_weight
+        As for :func:`sensitivity`.
 
     Returns
     -------

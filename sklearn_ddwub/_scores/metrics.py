@@ -132,6 +132,12 @@ def count_runs(codes: Array) -> int:
     return 1 + int(np.count_nonzero(codes[1:] != codes[:-1]))
 
 
+def count_ranked_runs(codes: Array, places: Array) -> int:
+    """Count the orderly stretches of scored rows. Those sorted by score, either way, are one."""
+    steps = np.diff(places)
+    return count_runs(codes) + int(min((steps > 0).sum(), (steps < 0).sum()))
+
+
 def unseen_remark(score: str, labels: Sequence[Any], sizes: Any) -> tuple[str, ...]:
     """Remark on the classes whose `sizes` are 0, if there are any."""
     empty = [label for label, size in zip(labels, sizes, strict=True) if not size]

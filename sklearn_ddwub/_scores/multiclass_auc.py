@@ -9,7 +9,7 @@ import numpy as np
 from .. import bounds
 from .arrays import Array, class_scores, positions
 from .measurements import Count, Measurement, Share, scaled
-from .metrics import Metric, RandomisedLimits, count_runs, unseen_remark
+from .metrics import Metric, RandomisedLimits, count_ranked_runs, unseen_remark
 from .ranking import RankedClasses, RocAuc
 
 # With fewer classes, a limit for each of them is narrower than one bet on matched pairs.
@@ -41,9 +41,7 @@ class MatchedPairs(RandomisedLimits, tag="matched-pairs", version=1):
         table = places.tobytes() + codes.astype("<u4").tobytes()
         measured = cls(tuple(shares.tolist()), tuple(sizes.tolist()), n, places=table)
         totals = places.sum(axis=0, dtype=np.int64)
-        # Rows that are sorted by their scores, either way, are one orderly stretch.
-        steps = np.diff(places.sum(axis=0, where=own, dtype=np.int64))
-        n_runs = count_runs(codes) + int(min((steps > 0).sum(), (steps < 0).sum()))
+        n_runs = count_ranked_runs(codes, places.sum(axis=0, where=own, dtype=np.int64))
         return measured.drawn_from(codes, totals, n_runs=n_runs, n_kinds=len(np.unique(codes)))
 
     @property

@@ -16,7 +16,7 @@ from .. import bounds
 from .arrays import Array, Response, as_numbers, class_scores, positions, same_shape
 from .differences import Comparison, Difference
 from .measurements import Count, Measurement, Share, scaled
-from .metrics import CostlyLimits, Metric, RandomisedLimits, count_runs, unseen_remark
+from .metrics import CostlyLimits, Metric, RandomisedLimits, count_ranked_runs, unseen_remark
 from .terms import Terms
 
 _BYTES_PER_ROW = 400
@@ -364,9 +364,7 @@ class AveragePrecision(_RankingMetric, tag="average-precision"):
     def _measure(self, truth: Array, response: Any, classes: Any) -> Measurement:
         [(marks, scores)] = self._marks_and_scores(truth, response, classes)
         levels = _levels(scores)
-        steps = np.diff(levels)
-        # Rows that are sorted by their scores, either way, are one orderly stretch.
-        n_runs = count_runs(marks) + int(min((steps > 0).sum(), (steps < 0).sum()))
+        n_runs = count_ranked_runs(marks, levels)
         measured = RankedPositives.of(_ranking(marks, levels))
         return measured.drawn_from(marks, levels, n_runs=n_runs, n_kinds=2)
 

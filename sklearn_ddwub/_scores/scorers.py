@@ -241,13 +241,11 @@ def _positive_label(call: ScorerCall, known: KnownTargets) -> Any:
 
 def _roc_auc(call: ScorerCall, known: KnownTargets) -> Match | None:
     classes = known.classes
-    if "predict" in call.methods:
+    is_plain = call.has_only("average", "multi_class", max_fpr=None, labels=None)
+    if "predict" in call.methods or len(classes) < 2 or not is_plain:
         return None
-    # With two classes, scikit-learn ignores `average` and `multi_class`.
-    if len(classes) == 2 and call.has_only("average", "multi_class", max_fpr=None, labels=None):
+    if len(classes) == 2:  # scikit-learn then ignores `average` and `multi_class`
         return _match("roc_auc", RocAuc("ROC AUC", classes, classes[1:], call.methods))
-    if len(classes) < 3 or not call.has_only("average", "multi_class", max_fpr=None, labels=None):
-        return None
     macro = MatchedAuc if len(classes) >= FEWEST_MATCHED_CLASSES else RocAuc
     averages: dict[Any, tuple[str, str, type[RocAuc]]] = {
         ("ovr", "macro"): ("roc_auc_ovr", "one-vs-rest ROC AUC", macro),

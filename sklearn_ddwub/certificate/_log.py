@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from .._guarantee import match_subgroups
-from .._scores import Array, GivenResults, Objective, Response, as_values, positions, sorted_classes
+from .._scores import (
+    Array,
+    GivenResults,
+    Objective,
+    Response,
+    as_values,
+    has_fractions,
+    positions,
+    sorted_classes,
+)
 from .._tables import check_row_order, names_of, read_groups
 from ._statement import Statement
 
@@ -82,7 +91,8 @@ class Log:
     def classes(self, name: str) -> Array:
         """Return the classes, for a file that needs them for the score `name` but lacks them."""
         classes = sorted_classes(self.y if self.categories is None else self.categories, "y_true")
-        n_columns = max(np.size(each[0]) for each in self._all_outputs())
+        outputs = self.outputs.values() if isinstance(self.outputs, dict) else [self.outputs]
+        n_columns = max(np.size(each[0]) for each in outputs)
         if len(classes) < max(2, n_columns):
             raise ValueError(
                 f"The certificate does not hold the classes that {name} needs, and the log has "
@@ -120,9 +130,6 @@ class Log:
         elif "predict" not in objective.response_methods:
             _check_are_scores(values, classes, objective)
         return Response(values, classes)
-
-    def _all_outputs(self) -> list[Array]:
-        return list(self.outputs.values()) if isinstance(self.outputs, dict) else [self.outputs]
 
 
 def check_known(labels: Array, classes: Any, name: str) -> None:
@@ -208,8 +215,7 @@ def _read_subgroups(
 
 
 def _check_are_labels(values: Array, y: Array, classes: Any, name: str) -> None:
-    has_fractions = values.dtype.kind == "f" and (values != np.floor(values)).any()
-    if has_fractions or values.ndim > y.ndim:
+    if has_fractions(values) or values.ndim > y.ndim:
         raise ValueError(
             f"{name} needs predicted labels, but `predictions` holds probabilities or scores. "
             "Pass the output of the model's predict."

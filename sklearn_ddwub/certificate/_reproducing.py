@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 
-from .._guarantee import Claim
+from .._guarantee import Claim, HoldoutSample
 from .._scores import (
     Array,
     GivenResults,
@@ -59,11 +59,11 @@ def check_model(certificate: Statement, model: Any, X: Any, y: Any, groups: Any,
     rows, are_held_out = _scored_rows(certificate, *_tables(model, X, y))
     codes = read_groups(groups, len(labels))
     codes = None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
-    run = _Rerun(certificate, model, X, labels[rows], rows, codes, loss)
+    run = _Rerun(certificate, model, X, rows, HoldoutSample(len(rows), labels[rows], codes), loss)
     if not are_held_out:
         advice = _WHICH_ROWS if certificate.search else f"{_WHICH_ROWS} {_ONLY_SELECTORS}"
         raise ValueError(f"These are not the held-out rows: {run.why_other_rows()}. {advice}")
-    if run.n_samples != certificate.n_samples:
+    if run.sample.n_samples != certificate.n_samples:
         raise ValueError(f"{run.other_size().capitalize()}. {_WHICH_ROWS}")
     if differences := list(run.differences()):
         versions = ", ".join(map(" ".join, certificate.versions))
@@ -101,33 +101,26 @@ def _scored_rows(certificate: Statement, X: Table, y: Table) -> tuple[Array, boo
 
 @dataclass
 class _Rerun:
-    """A model facing rows again. It predicts all of `X`, of which `rows` are scored."""
+    """A model facing rows again. It predicts all of `X`, of which `rows` are the `sample`."""
 
     certificate: Statement
     model: Any
     X: Any
-    y: Array
     rows: Array
-    groups: Array | None
+    sample: HoldoutSample
     loss: Any
 
-    @property
-    def n_samples(self) -> int:
-        return len(self.rows) if self.groups is None else int(self.groups.max()) + 1
-
     def other_size(self) -> str:
-        units = "rows" if self.groups is None else "groups"
-        return (
-            f"it rests on {self.certificate.n_samples:,} {units}, and these are {self.n_samples:,}"
-        )
+        stored, sample = self.certificate.n_samples, self.sample
+        return f"it rests on {stored:,} {sample.units}, and these are {sample.n_samples:,}"
 
     def why_other_rows(self) -> str:
         """Say what is likeliest, given that the fingerprint differs."""
-        if self.n_samples != self.certificate.n_samples:
+        if self.sample.n_samples != self.certificate.n_samples:
             return self.other_size()
         deciding = self.certificate._claims[0]
         if classes := deciding.score.classes:
-            unknown = self.y[positions(self.y, classes) < 0].tolist()
+            unknown = self.sample.y[positions(self.sample.y, classes) < 0].tolist()
             if unknown:
                 return f"y has the label {unknown[0]!r}, and the classes are {list(classes)}"
         try:
@@ -171,14 +164,14 @@ class _Rerun:
     def _measure(self, claim: Claim, *, joins_ties: bool = False) -> Measurement:
         classes = getattr(self.model, "classes_", None)
         objective = objective_of(
-            claim.score, self.loss, grouped=self.groups is not None, classes=classes
+            claim.score, self.loss, grouped=self.certificate.grouped, classes=classes
         ).seeded(self.certificate.evidence.random_state, self.certificate.fingerprint)
         objective = replace(objective, keeps_errors=bool(claim.measurements[0].errors))
         values = self._respond(objective).take(self.rows).values
         if joins_ties:
             values = _with_near_ties_joined(values)
         return objective.measure(
-            objective.prepare(self.y), values, classes=classes, groups=self.groups
+            objective.prepare(self.sample.y), values, classes=classes, groups=self.sample.groups
         )
 
     def _respond(self, objective: Objective) -> Response:

@@ -4,11 +4,10 @@ import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
 
 from .._guarantee import Claim
 from ..certificate import as_plain, claim_bound, claim_measure, claim_rows, together
-from ._displays import OTHER, SELECTED, Display, shortened
+from ._displays import OTHER, SELECTED, Display, bound_label, shortened, show_percentages
 
 _ROW_HEIGHT, _PANEL_HEIGHT, _MOST_HEIGHT = 0.24, 0.6, 300.0
 
@@ -70,7 +69,7 @@ class ClaimsDisplay(Display):
         ]
         self.axes_[0].legend(
             marks,
-            ["held-out value", self._guarantee],
+            ["held-out value", bound_label(self.certificate)],
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             ncols=2,
@@ -113,8 +112,7 @@ def _draw_panel(ax: Axes, claims: list[Claim], deciding: Claim) -> None:
         side.spines[["left", "right", "top"]].set_visible(False)
     ax.grid(axis="x", alpha=0.3)
     if first.score.is_rate:
-        unit = "%" if first.versus is None else ""
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}{unit}"))
+        show_percentages(ax.xaxis, "%" if first.versus is None else "")
     ax.set_xlabel(textwrap.fill(as_plain(_axis_label(first)), 60), parse_math=False, size="small")
 
 

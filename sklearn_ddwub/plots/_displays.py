@@ -102,11 +102,7 @@ class Display(ABC):
         label = f"{score.name}; {better} is better"
         axis.set_label_text(textwrap.fill(as_plain(label), 70), parse_math=False)
         if score.is_rate:
-            axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}%"))
-
-    @property
-    def _guarantee(self) -> str:
-        return "approximate bound" if self.certificate.approximate else "certified bound"
+            show_percentages(axis)
 
 
 class CandidateRankingDisplay(Display):
@@ -169,7 +165,7 @@ class CandidateRankingDisplay(Display):
             [score.value(certificate.empirical_risk)], rank, "D", color=SELECTED, label=selected
         )
         upper = certificate.risk_upper_bound
-        bound = f"its {self._guarantee}: {shown_bound(certificate, upper)}"
+        bound = f"its {bound_label(certificate)}: {shown_bound(certificate, upper)}"
         ax.axvline(score.value(upper), color=SELECTED, linestyle="--", label=bound)
         self._label_values(ax.xaxis)
         legend = ax.legend(
@@ -217,7 +213,9 @@ class BoundComparisonDisplay(Display):
             # An infinite bound has its label but no bar.
             margins.append(score.value(risk) - observed if risk < np.inf else 0.0)
             bar = ax.barh(name, margins[-1], left=observed, color=SELECTED if chosen else OTHER)
-            label = shown_bound(certificate, risk) + (f", {self._guarantee}" if chosen else "")
+            label = shown_bound(certificate, risk) + (
+                f", {bound_label(certificate)}" if chosen else ""
+            )
             ax.bar_label(bar, [label], padding=4, fontsize="small")
         ax.axvline(observed, color="0.3", linewidth=1)
         ax.use_sticky_edges = False
@@ -282,7 +280,7 @@ class HoldoutSizeDisplay(Display):
             curve(price, "this search", "-")
         curve(1, "one model, no selection", ":")
         margin = certificate.risk_upper_bound - certificate.empirical_risk
-        ax.plot([n], [margin], "D", color=SELECTED, label=f"this {self._guarantee}")
+        ax.plot([n], [margin], "D", color=SELECTED, label=f"this {bound_label(certificate)}")
 
         ax.set(xscale="log", xlabel="held-out groups" if certificate.grouped else "held-out rows")
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -291,12 +289,22 @@ class HoldoutSizeDisplay(Display):
         ax.set_ylim(bottom=0)
         ax.set_ylabel("distance" + ", in percentage points" * certificate.is_rate)
         if certificate.is_rate:
-            ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}"))
+            show_percentages(ax.yaxis, unit="")
         name = certificate.deciding.short_name
         title = f"Forecast: how far the bound would be from the held-out {name}"
         ax.set_title(textwrap.fill(as_plain(title), 80), fontsize="medium", parse_math=False)
         ax.grid(alpha=0.3)
         ax.legend(frameon=False, fontsize="small")
+
+
+def bound_label(certificate: Certificate) -> str:
+    """Return what a legend calls the bound."""
+    return "approximate bound" if certificate.approximate else "certified bound"
+
+
+def show_percentages(axis: Axis, unit: str = "%") -> None:
+    """Label an axis of rates in percent."""
+    axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}{unit}"))
 
 
 def shortened(name: str) -> str:

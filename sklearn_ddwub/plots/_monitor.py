@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ..certificate import Certificate, Log, Watch, as_plain, claim_bound, watch
 from ._claims import divided
-from ._displays import OTHER, SELECTED, shortened
+from ._displays import OTHER, SELECTED, bound_label, shortened, show_percentages
 
 _PANEL_HEIGHT, _MOST_PANELS, _MOST_POINTS = 1.7, 24, 1000
 
@@ -130,10 +130,9 @@ class MonitorDisplay:
         n_left_out = len(self._watches) - len(watches)
         note = f" ({n_left_out:,} more claims are not drawn)" if n_left_out else ""
         self.axes_[-1].set_xlabel(f"rows since the release{note}")
-        bound = "approximate bound" if self.certificate.approximate else "certified bound"
         self.axes_[0].legend(
             self.axes_[0].lines[:3],
-            ["all rows so far", "recent rows", bound],
+            ["all rows so far", "recent rows", bound_label(self.certificate)],
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             borderaxespad=2.8,
@@ -171,6 +170,6 @@ def _draw_panel(ax: Axes, watched: Watch, n_rows: int) -> None:
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if claim.score.is_rate:
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:.6g}%"))
+        show_percentages(ax.yaxis)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.3)
