@@ -298,9 +298,10 @@ class Certificate(Statement):
             model's own bounds. ``empirical_risk``, ``lower`` and ``upper`` are the same as risks.
 
             ``may_be_best`` marks those that cannot be told from the best: with probability
-            ``1 - delta``, the truly best is among them. For 0/1 results without `groups`, the
-            candidates are compared row by row, which can separate two whose intervals overlap.
-            Otherwise the mark follows the intervals, and is cautious. A baseline is not listed.
+            ``1 - delta``, the truly best of the listed candidates is among them. One that
+            cross-validation put aside is not listed, nor is a baseline. For 0/1 results without
+            `groups`, the candidates are compared row by row, which can separate two whose intervals
+            overlap. Otherwise the mark follows the intervals, and is cautious.
 
         Examples
         --------
