@@ -18,6 +18,7 @@ from sklearn.base import is_classifier
 
 from .._scores import Objective
 from .._search import (
+    Candidate,
     Evaluator,
     Fitted,
     Indices,
@@ -168,12 +169,16 @@ def _screen(validation: CrossValidation) -> list[int]:
     # Fitted rows are scored as test rows, so that shared fits answer for them too.
     sample = Split(train, np.concatenate([unseen, seen]), fold.fold)
     scores = _scores_on_sample(validation, sample, len(unseen))
-    return _promising(scores[:, 0], scores[:, 1], n_kept)
+    kept = _promising(scores[:, 0], scores[:, 1], n_kept)
+    if plan.settings.timeout or plan.callbacks:  # no fits are shared
+        return kept
+    return _with_shared_fits(validation.search.candidates, kept)
 
 
 def _sample(classes: Indices, rng: np.random.Generator, rows: Indices, share: float) -> Indices:
     """Draw this share of each class, or a larger one if the rarest needs it. Keep the order."""
-    members = [np.flatnonzero(classes[rows] == each) for each in np.unique(classes[rows])]
+    # Take the classes as these rows meet them: a held-out label can change the order of the codes.
+    members = [np.flatnonzero(classes[rows] == each) for each in pd.unique(classes[rows])]
     share = min(1, max(share, _ENOUGH / min(map(len, members))))
     drawn = [rng.permutation(each)[: ceil(share * len(each))] for each in members]
     return rows[np.sort(np.concatenate(drawn))]
@@ -220,3 +225,9 @@ def _promising(unseen: Floats, seen: Floats, n_kept: int) -> list[int]:
     hoped_for = unseen + _GAP_CLOSED * (seen - unseen)
     in_turn = np.argsort([-unseen, -hoped_for], kind="stable").T.ravel()
     return np.union1d(scored[pd.unique(in_turn)[:n_kept]], np.flatnonzero(~is_scored)).tolist()
+
+
+def _with_shared_fits(candidates: list[Candidate], kept: list[int]) -> list[int]:
+    """Add those that share one fit with a kept candidate, since they cost little more."""
+    fits = {candidates[index].keys for index in kept if not candidates[index].divisible}
+    return sorted({*kept, *(each.index for each in candidates if each.keys in fits)})

@@ -115,6 +115,16 @@ def test_no_held_out_row_is_screened_on(large):
     assert seen <= set(X[search.train_indices_, -1])
 
 
+def test_held_out_labels_do_not_change_the_sample(large, monkeypatch):
+    monkeypatch.setattr("sklearn_ddwub._fit.plan.split_seed", lambda *_, **__: 4)
+    (X, y), samples = large, []
+    for label in (0, 1):
+        FITS.clear()
+        assert 0 in racing().fit(X, np.r_[label, y[1:]]).holdout_indices_
+        samples.append(FITS[0][1])
+    assert np.array_equal(*samples)
+
+
 def test_at_most_two_finalists_follow_one_fold():
     search = racing().fit(*noisy_copies(np.random.default_rng(0), 20_000, [0.3] * 12))
     assert np.isfinite(search.cv_results_["holdout_risk"]).sum() == 2
@@ -206,6 +216,15 @@ def test_screening_keeps_the_shared_fits(large, monkeypatch):
     grid = {"n_neighbors": range(1, 13)}
     racing(KNeighborsClassifier(), grid, scoring="f1").fit(large[0][:, -3:], large[1])
     assert sum(size < 2000 for size in fitted) == 1
+
+
+def test_screening_keeps_or_drops_those_that_share_a_fit_together(large):
+    (X, y), columns = large, [[0, 1], [10, 11]]
+    steps = [make_column_transformer(("passthrough", each)) for each in columns]
+    pipeline = make_pipeline(steps[0], KNeighborsClassifier())
+    grid = {"columntransformer": steps, "kneighborsclassifier__n_neighbors": range(11, 21)}
+    scores = racing(pipeline, grid).fit(X, y).cv_results_["mean_test_score"]
+    assert np.isfinite(scores).tolist() == [False] * 10 + [True] * 10
 
 
 @pytest.mark.parametrize("as_large", [False, True])
