@@ -229,5 +229,5 @@ def _promising(unseen: Floats, seen: Floats, n_kept: int) -> list[int]:
 
 def _with_shared_fits(candidates: list[Candidate], kept: list[int]) -> list[int]:
     """Add those that share one fit with a kept candidate, since they cost little more."""
-    fits = {candidates[index].keys for index in kept if not candidates[index].divisible}
+    fits = {candidates[index].keys for index in kept}
     return sorted({*kept, *(each.index for each in candidates if each.keys in fits)})
