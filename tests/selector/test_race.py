@@ -255,7 +255,7 @@ def test_screening_keeps_the_best_of_both_rankings_and_the_unscored(scores):
         )
 
 
-@pytest.mark.parametrize("scoring", ["roc_auc", "f1", "matthews_corrcoef", hits], ids=str)
+@pytest.mark.parametrize("scoring", ["roc_auc", "f1", "matthews_corrcoef", hits])
 def test_any_score_drops_candidates_after_the_first_fold(small, scoring):
     search = racing(scoring=scoring).fit(*small)
     assert n_scored(search)[1] <= 4
