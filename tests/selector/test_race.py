@@ -189,7 +189,7 @@ def test_if_all_that_were_kept_fail_the_others_get_their_turn(large):
 
 
 def test_the_cache_and_the_progress_cover_the_screening(large, tmp_path, capsys):
-    grid = {"max_depth": [1, 2, 3], "min_samples_leaf": [1, 50, 500], "max_features": [1]}
+    grid = {"max_depth": [3], "min_samples_leaf": range(1, 500, 60), "max_features": [1]}
     tree = DecisionTreeClassifier(random_state=0)
     search = racing(tree, grid, scoring="f1", memory=tmp_path, verbose=2)
     first = search.fit(*large).cv_results_
