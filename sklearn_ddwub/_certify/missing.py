@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._scores import Array, CostMatrix, Criterion, CustomLoss, Loss, dense, positions
+from .._scores import Array, BrierLoss, CostMatrix, Criterion, CustomLoss, LogLoss, dense, positions
 
 
 def check_missing(missing: Any) -> bool:
@@ -18,8 +18,14 @@ def check_missing(missing: Any) -> bool:
     return missing == "worst"
 
 
+def _with_gaps(predictions: Any) -> Array:
+    # As objects, or NumPy would turn a NaN among text into text.
+    is_plain = isinstance(predictions, list | tuple)
+    return np.array(predictions, dtype=object) if is_plain else dense(predictions)
+
+
 def _gaps_in(predictions: Any) -> Array:
-    is_missing = np.atleast_1d(pd.isna(dense(predictions)))
+    is_missing = np.atleast_1d(pd.isna(_with_gaps(predictions)))
     return np.asarray(is_missing.reshape(len(is_missing), -1).any(axis=1))
 
 
@@ -35,7 +41,7 @@ def remark_on_gaps(predictions: Any, *, has_baseline: bool) -> str:
 
 def filled(predictions: Any, y: Array, criterion: Criterion, classes: Any, *, best: bool) -> Any:
     """Replace each row that lacks a prediction."""
-    values, gaps = dense(predictions), _gaps_in(predictions)
+    values, gaps = _with_gaps(predictions), _gaps_in(predictions)
     if not gaps.any() or len(values) != len(y):  # a wrong length has its own message
         return predictions
     values = values[:, 0] if values.shape[1:] == (1,) else values
@@ -50,13 +56,22 @@ def filled(predictions: Any, y: Array, criterion: Criterion, classes: Any, *, be
     elif criterion.compares_numbers:
         stand_ins = y[gaps] if best else np.full(y[gaps].shape, np.inf)
     elif criterion.compares_labels:
-        stand_ins = y[gaps] if best else _wrong_labels(y[gaps], classes)
+        stand_ins = y[gaps] if best else _worst_labels(y[gaps], criterion, classes)
     else:
         columns = _extreme_scores(y[gaps], criterion, classes, best=best)
         stand_ins = columns if values.ndim == 2 else columns[:, -1]
     values = values.astype(object)
     values[gaps] = stand_ins
     return values
+
+
+def _worst_labels(y: Array, criterion: Criterion, classes: Any) -> Array:
+    """Give a wrong label, and where only some classes are scored, one of those if possible."""
+    wrong, listed = _wrong_labels(y, classes), getattr(criterion, "labels", None)
+    if y.ndim == 2 or not listed:
+        return wrong
+    scored = np.array(listed, dtype=object)[(positions(y, listed) + 1) % len(listed)]
+    return np.where(scored == y, wrong, scored)
 
 
 def _wrong_labels(y: Array, classes: Any) -> Array:
@@ -72,7 +87,7 @@ def _wrong_labels(y: Array, classes: Any) -> Array:
 def _extreme_scores(y: Array, criterion: Criterion, classes: Any, *, best: bool) -> Array:
     """Give a column for each class, with the true one scored highest or lowest."""
     is_true = positions(y, classes)[:, None] == np.arange(len(classes))
-    if isinstance(criterion, Loss) and criterion.response_methods == ("predict_proba",):
+    if isinstance(criterion, BrierLoss | LogLoss):
         certain = y if best else _wrong_labels(y, classes)
         return np.eye(len(classes))[positions(certain, classes)]
     return np.where(is_true == best, np.inf, -np.inf)

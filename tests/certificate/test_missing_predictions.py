@@ -56,3 +56,23 @@ def test_gaps_are_refused_by_default_and_for_a_loss_of_ones_own():
         certify_predictions(Y, gappy)
     with pytest.raises(ValueError, match=r"certify\(losses"):
         certify_predictions(Y, gappy, loss=losses.CustomLoss(np.equal, (0, 1)), missing="worst")
+
+
+def test_a_nan_in_a_list_of_text_is_missing():
+    said = {"new": ["a", "b"] * 50, "old": ["a", np.nan] * 50}
+    claims = certify_predictions(said["new"], said, baseline="old", missing="worst").claims
+    assert claims["observed"].tolist() == [1, 0]
+
+
+def test_missing_probabilities_are_never_among_the_top_k():
+    scorer = metrics.make_scorer(metrics.top_k_accuracy_score, response_method="predict_proba")
+    y, empty = np.arange(30) % 3, {"a": np.full((30, 3), np.nan)}
+    assert certify_predictions(y, empty, scoring=scorer, missing="worst").empirical_risk == 1
+
+
+@pytest.mark.parametrize("name", ["precision", "recall", "f1"])
+def test_a_missing_label_counts_against_the_one_class_that_is_scored(name):
+    y, score = np.arange(200) % 3, getattr(metrics, f"{name}_score")
+    worst, options = np.where(GAPS, y == 0, y), {"labels": [0], "average": "macro"}
+    found = risk(y, y, scoring=metrics.make_scorer(score, **options))
+    assert 1 - found == pytest.approx(score(y, worst, **options))
