@@ -32,10 +32,10 @@ def _gaps_in(predictions: Any) -> Array:
 def remark_on_gaps(predictions: Any, *, has_baseline: bool) -> str:
     """Say how many of the winner's predictions were missing, and what became of them."""
     n_gaps = int(_gaps_in(predictions).sum())
-    others = ", and a baseline's as the best" if has_baseline else ""
+    others = ", and a baseline's as right" if has_baseline else ""
     return (
         f"The selected model has {n_gaps:,} missing prediction{'s' * (n_gaps != 1)}. Such a "
-        f"prediction counts as the worst possible one{others}."
+        f"prediction counts as wholly wrong{others}."
     )
 
 
