@@ -3,10 +3,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
 from matplotlib.text import Text
 from sklearn.datasets import load_diabetes, make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import make_scorer, recall_score
@@ -21,7 +23,7 @@ from sklearn_ddwub import (
     plots,
 )
 from sklearn_ddwub.certificate._forecasts import advise
-from sklearn_ddwub.losses import AbsoluteError, CustomLoss, SquaredError
+from sklearn_ddwub.losses import AbsoluteError, CappedR2, CustomLoss, SquaredError
 
 X, Y = make_classification(600, 8, flip_y=0.05, weights=[0.7], random_state=0)
 DIABETES = load_diabetes(return_X_y=True)
@@ -270,3 +272,30 @@ def test_repeated_rows_are_counted():
     rows = np.r_[:600, :150]
     found = DDWUBSelector(RidgeClassifier()).fit(X[rows], Y[rows]).certificate_
     assert "150 of the 750 rows repeat an earlier row." in str(found)
+
+
+def test_no_forecast_is_of_a_bound_that_would_still_say_nothing():
+    y = np.random.default_rng(0).lognormal(sigma=2, size=400)
+    found = certify_predictions(y, 0.02 * y + y.mean(), loss=CappedR2(cap=2000, constant=y.mean()))
+    assert found.empirical_risk < 1 < found.risk_upper_bound
+    assert advise(found).rows is None
+
+
+def test_a_few_natural_repeats_raise_no_alarm_and_many_name_the_danger():
+    rng = np.random.default_rng(0)
+
+    def remark(n_values):
+        X, y = rng.integers(n_values, size=(1200, 2)), rng.integers(2, size=1200)
+        certificate = DDWUBSelector(DummyClassifier()).fit(X, y).certificate_
+        [found] = [each for each in certificate.remarks if "repeat a training row" in each]
+        return found
+
+    assert remark(150).endswith("which looks natural.")
+    assert "oversampled" in remark(5)
+
+
+def test_dated_rows_are_sent_to_a_backtest_and_to_the_alarm():
+    walk = np.random.default_rng(0).normal(size=300).cumsum()
+    y = pd.Series(walk, pd.date_range("2020", periods=300))
+    with pytest.raises(NotCertifiedError, match=r"future of a series.*backtest.*monitor"):
+        certify_predictions(y, 0 * y, loss=AbsoluteError(cap=50))

@@ -70,7 +70,7 @@ def test_the_bound_is_true(case, expected):
     ("case", "cause"),
     [
         ("SMOTE", "put the sampler inside"),
-        ("drifting, with dates", "`groups` that name periods"),
+        ("drifting, with dates", "`groups` that name long periods"),
         ("group folds as indices", "keep related rows together"),
         ("rare categories encoded first", "category that only held-out rows have"),
     ],
