@@ -1,5 +1,7 @@
 import logging
 import os
+import random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -28,3 +30,11 @@ def fallbacks():
     yield messages
     logger.removeHandler(handler)
     assert not messages
+
+
+@pytest.fixture
+def seeded_seal(monkeypatch):
+    """Stand in for the operating system, from which a new sealed hold-out draws its seed."""
+    rng = random.Random(0)
+    source = SimpleNamespace(token_hex=lambda n_bytes: rng.randbytes(n_bytes).hex())
+    monkeypatch.setattr("sklearn_ddwub._sealed.holdout.secrets", source)

@@ -24,7 +24,7 @@ PAGES = [
 
 
 @pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
+def scratch_folder(tmp_path, monkeypatch, seeded_seal):
     monkeypatch.chdir(tmp_path)
     yield
     plt.close("all")

@@ -256,6 +256,7 @@ def test_ensemble_passes_and_a_member_does_not():
         certificate.verify(**held_out | {"model": search.best_estimator_.estimators_[0]})
 
 
+@pytest.mark.usefixtures("seeded_seal")
 def test_sealed_rows_pass_on_a_later_attempt_too(tmp_path):
     sealed = SealedHoldout(tmp_path / "holdout")
     for n_rows in (200, 400):

@@ -325,6 +325,7 @@ def test_no_other_blend_is_tried_after_a_failure_on_the_held_out_rows():
         search.fit(*signals(0, 800))
 
 
+@pytest.mark.usefixtures("seeded_seal")
 def test_sealed_rows_are_spent_on_a_blend(tmp_path):
     search = blend(holdout=SealedHoldout(tmp_path / "rows.holdout"), scoring="roc_auc")
     bound = search.fit(X, y).risk_upper_bound_
