@@ -20,7 +20,8 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
@@ -54,7 +55,10 @@ def same_work(grid: Grid, X: Any, y: Any, n_jobs: int, *, seeded: bool) -> dict[
     from dask_ml.model_selection import GridSearchCV as DaskGridSearchCV  # `rules` runs without it
 
     estimator = grid.estimator if seeded else clone(grid.estimator).set_params(random_state=None)
-    ours = DDWUBSelector(estimator, grid.param_grid, n_jobs=n_jobs)
+    # Without a certificate there is no hold-out, so the work would not be the same.
+    probe = DDWUBSelector(DummyClassifier() if is_classifier(estimator) else DummyRegressor())
+    is_withheld = not hasattr(probe.fit(X, y), "certificate_")
+    ours = DDWUBSelector(estimator, grid.param_grid, n_jobs=n_jobs, assume_iid=is_withheld)
 
     def peer(search: type, *, cached: bool = False) -> Any:
         train, test = ours.train_indices_, ours.holdout_indices_
